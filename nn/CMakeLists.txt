@@ -1,0 +1,1 @@
+kindling_add_part(nn SOURCES src/*.cpp src/data/*.cpp src/optim/*.cpp src/train/*.cpp USES tensor backends autograd)

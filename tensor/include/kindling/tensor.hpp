@@ -1,0 +1,72 @@
+#pragma once
+
+#include <concepts>
+#include <iosfwd>
+#include <string>
+#include <type_traits>
+
+#include "kindling/detail/tensor_handle.hpp"
+#include "kindling/error.hpp"
+
+namespace kindling {
+
+/// An immutable array of floats: f32 (the default), f64, bf16 or f16. Copies are cheap and share the elements.
+/// On an autodiff device it can carry a history.
+class Tensor : public detail::TensorHandle<Tensor, Kind::floating> {
+ public:
+  using TensorHandle::TensorHandle;
+};
+
+/// An immutable array of integers, signed or unsigned, of 8 to 64 bits (i64 by default). It never has a history.
+class IntTensor : public detail::TensorHandle<IntTensor, Kind::integer> {
+ public:
+  using TensorHandle::TensorHandle;
+};
+
+/// An immutable array of bools, one byte each. It never has a history.
+class BoolTensor : public detail::TensorHandle<BoolTensor, Kind::boolean> {
+ public:
+  using TensorHandle::TensorHandle;
+};
+
+/// A tensor of any kind, or a `Parameter`.
+template <class T>
+concept TensorLike = requires(const T& x) {
+  typename T::TensorType;
+  x.raw();
+};
+
+/// `Tensor`, `IntTensor` or `BoolTensor`.
+template <class T>
+concept AnyTensor = TensorLike<T> && std::same_as<T, typename T::TensorType>;
+
+/// The tensor type that `T` stands for: `Tensor` for a `Parameter`, else `T` itself.
+template <TensorLike T>
+using TensorOf = typename T::TensorType;
+
+/// An argument that may be a tensor of kind `K` or a host number that suits that kind.
+template <Kind K>
+struct Arg : detail::Operand {
+  template <TensorLike T>
+    requires(T::kind == K)
+  Arg(const T& tensor) : Operand(tensor.raw()) {}
+  template <NumberFor<K> T>
+  Arg(T number) : Operand(Scalar(number)) {}
+};
+
+using FloatArg = Arg<Kind::floating>;
+using IntArg = Arg<Kind::integer>;
+using BoolArg = Arg<Kind::boolean>;
+
+/// The elements as NumPy prints them, abbreviated if there are many, then the dtype and the device.
+template <TensorLike T>
+std::string to_string(const T& x) {
+  return detail::format(x.raw());
+}
+
+template <TensorLike T>
+std::ostream& operator<<(std::ostream& out, const T& x) {
+  return detail::print(out, x.raw());
+}
+
+}  // namespace kindling

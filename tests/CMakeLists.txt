@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+
+add_library(kindling_test_support OBJECT)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+target_sources(kindling_test_support PRIVATE ${support_sources})
+target_include_directories(kindling_test_support PUBLIC .)
+target_link_libraries(kindling_test_support PUBLIC kindling::kindling GTest::gmock GTest::gtest_main)
+# The work is done in the library, so optimising the tests would only make them slower to build.
+kindling_set_warnings(kindling_test_support)
+
+# One program for each folder: tests/tensor/*.cpp becomes test_tensor.
+foreach(suite tensor files backends capture autograd nn data)
+  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  if(sources)
+    add_executable(test_${suite} ${sources})
+    target_link_libraries(test_${suite} PRIVATE kindling_test_support Eigen3::Eigen)
+    kindling_set_warnings(test_${suite})
+    add_test(NAME ${suite} COMMAND test_${suite} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  endif()
+endforeach()
