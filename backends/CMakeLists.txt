@@ -1,1 +1,14 @@
 kindling_add_part(backends SOURCES src/*.cpp capture/*.cpp cpu/*.cpp USES tensor)
+target_compile_options(kindling_backends PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>)  # the pragma, not the library
+
+include(${PROJECT_SOURCE_DIR}/.cmake/cpu_kernels.cmake)
+kindling_add_cpu_kernels(cpu/simd/table.cpp)
+
+if(KINDLING_CUDA)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+  target_sources(kindling_backends PRIVATE ${cuda_sources})
+  set_source_files_properties(src/no_cuda.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  target_compile_features(kindling_backends PRIVATE cuda_std_20)
+  target_include_directories(kindling_backends SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(kindling PRIVATE CUDA::cudart_static CUDA::cublasLt)
+endif()

@@ -30,7 +30,7 @@ class Backend {
   virtual void copy(void* to, const void* from, std::size_t bytes, Transfer direction) = 0;
   virtual void synchronize() = 0;
   /// A new starting point for gradients; null unless `Autodiff` is at or under this backend.
-  virtual detail::Ref<detail::Node> new_leaf() { return {}; }
+  virtual detail::Ref<detail::Node> new_leaf(detail::Node::Role /*role*/) { return {}; }
 
   Device device() { return Device(*this); }
   Hardware& hardware() const { return *hardware_; }
@@ -70,7 +70,7 @@ class Decorator : public Backend {
     inner().copy(to, from, bytes, direction);
   }
   void synchronize() override { inner().synchronize(); }
-  detail::Ref<detail::Node> new_leaf() override { return inner().new_leaf(); }
+  detail::Ref<detail::Node> new_leaf(detail::Node::Role role) override { return inner().new_leaf(role); }
 
  protected:
   Decorator(Device inner, bool is_autodiff) : Backend(&inner.backend().hardware(), &inner.backend(), is_autodiff) {}

@@ -32,7 +32,8 @@ inline constexpr detail::NewAxisTag NewAxis;  // NOLINT(readability-identifier-n
 /// Stands for all the axes that the other indices leave, like Python's `...`.
 inline constexpr detail::EllipsisTag Ellipsis;  // NOLINT(readability-identifier-naming)
 
-/// One entry of a subscript, with NumPy's meaning.
+/// One entry of a subscript, with PyTorch's meaning. That is NumPy's, except that integers drop their axes before
+/// tensors are looked at, and that only a remaining axis, never an empty `Ellipsis`, separates two tensors.
 struct Index {
   template <Integer I>
   Index(I position) : entry(Dim(position)) {}

@@ -14,7 +14,7 @@ class Parameter : public AnyState, public detail::TensorMethods<Parameter, Tenso
  public:
   Parameter() = default;
   /// A new cell. Throws inside `compile`.
-  Parameter(const Tensor& initial) : AnyState(initial.raw()) {}
+  Parameter(const Tensor& initial);
   /// Would make a new cell, unseen by the optimizer: use `assign`.
   Parameter& operator=(const Tensor&) = delete;
 

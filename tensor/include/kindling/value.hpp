@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <utility>
 
 #include "kindling/detail/node.hpp"
@@ -34,8 +35,8 @@ struct Layout {
   std::int64_t offset = 0;
   DType dtype = DType::f32;
 
-  /// Row-major without gaps. Throws if a size is negative or the byte count overflows.
-  static Layout dense(const Shape& shape, DType dtype);
+  /// Row-major without gaps. Throws, in the name of `who`, if a size is negative or the byte count overflows.
+  static Layout dense(const Shape& shape, DType dtype, std::string_view who = "tensor");
 
   int rank() const { return shape.size(); }
   std::int64_t numel() const { return shape.numel(); }

@@ -45,7 +45,7 @@ class Module {
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   Module(Module&&) noexcept = default;
-  Module& operator=(Module&& other) noexcept;
+  Module& operator=(Module&&) noexcept = default;
   virtual ~Module() = default;
 
   /// Every parameter in and under this module, frozen or not, each with its dotted name. A tied one is there once.

@@ -86,7 +86,7 @@ class Optimizer {
   /// Assigns the new values. Nothing is tracked meanwhile. `lr` has rank 0, and may be of any float dtype.
   virtual void update(std::span<const Update> updates, const Tensor& lr) = 0;
 
-  /// The rate for one parameter: scaled for its group, in its dtype and on its device.
+  /// The rate for one parameter: scaled for its group, on its device, and in its dtype (f32 for the 16-bit floats).
   static Tensor rate_for(const Update& update, const Tensor& lr);
 
  private:

@@ -17,7 +17,13 @@ namespace detail {
 /// A vertex of the gradient graph, as much of it as a tensor needs to know. `autograd/` supplies the rest.
 class Node : public RefCounted {
  public:
-  explicit Node(std::uint64_t serial) : serial(serial) {}
+  enum class Role : std::uint8_t {
+    leaf,       ///< made by `require_grad`
+    parameter,  ///< the leaf of a `Parameter`
+    interior,   ///< has a history
+  };
+
+  Node(std::uint64_t serial, Role role) : serial(serial), role(role) {}
 
   /// Runs the backward pass from `root`, which is an output of this node.
   virtual Gradients backward(const Tensor& root, const GradOptions& options) = 0;
@@ -25,6 +31,7 @@ class Node : public RefCounted {
 
   /// Counts up in order of creation, so a node's inputs all have smaller serials than it has.
   const std::uint64_t serial;
+  const Role role;
 };
 
 /// Where a tracked tensor came from: one output of a node.

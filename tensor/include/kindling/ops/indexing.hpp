@@ -10,7 +10,7 @@
 
 namespace kindling {
 
-/// NumPy's subscript. Integers and slices alone give a view. A mask makes the shape depend on the data.
+/// Python's subscript. Integers and slices alone give a view. A mask makes the shape depend on the data.
 template <TensorLike T>
 TensorOf<T> index(const T& x, const Indices& indices) {
   return x.index(indices);

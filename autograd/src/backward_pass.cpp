@@ -1,0 +1,208 @@
+// A node is younger than those behind it, so going through the nodes by falling serial is a topological order. All of a
+// pass's bookkeeping is its own, so threads can run passes through shared nodes.
+
+#include "src/backward_pass.hpp"
+
+#include <algorithm>
+#include <queue>
+
+#include "kindling/autodiff.hpp"
+#include "kindling/detail/dispatch.hpp"
+#include "kindling/detail/fail.hpp"
+#include "kindling/modes.hpp"
+#include "kindling/ops/arithmetic.hpp"
+#include "kindling/ops/create.hpp"
+#include "src/anomaly.hpp"
+#include "src/graph_node.hpp"
+
+namespace kindling {
+namespace detail {
+namespace {
+
+class BackwardPass {
+ public:
+  /// Works towards `targets`, or towards every leaf if there are none.
+  BackwardPass(const Tensor& root, std::span<const Edge> targets, const GradOptions& options)
+      : targets_(targets), retain_(options.retain_graph || options.create_graph) {
+    std::uint64_t oldest = targets.empty() ? 0 : UINT64_MAX;
+    for (const Edge& target : targets) oldest = std::min(oldest, GraphNode::of(*target.node).serial);
+    find_nodes(GraphNode::of(*root.raw().edge.node), oldest);
+    mark_wanted();
+  }
+
+  bool reaches(const Edge& edge) { return find(*edge.node) != nullptr; }
+
+  /// The gradients that arrived at the targets, youngest first.
+  std::vector<Gradients::Entry> run(const Edge& root, Tensor seed) {
+    std::vector<Gradients::Entry> arrived;
+    if (Visit* first = find(*root.node); first && first->is_wanted) add(*first, root.output, std::move(seed));
+    for (Visit& visit : visits_) {
+      if (visit.gradients.empty()) continue;
+      std::vector<Tensor> gradients = std::move(visit.gradients);
+      for (int output = 0; output < std::ssize(gradients); ++output) {
+        if (!gradients[output].defined()) continue;
+        gradients[output] = visit.node->run_hooks(output, std::move(gradients[output]));
+        if (visit.is_target) arrived.push_back({{Ref<Node>(visit.node), output}, gradients[output]});
+      }
+      propagate(*visit.node, gradients);
+    }
+    return arrived;
+  }
+
+ private:
+  struct Visit {
+    GraphNode* node;
+    bool is_target = false;
+    bool is_wanted = false;  ///< it is a target, or a target lies behind it
+    std::vector<Tensor> gradients = {};
+  };
+
+  void find_nodes(GraphNode& root, std::uint64_t oldest) {
+    const auto older = [](const Node* a, const Node* b) { return a->serial < b->serial; };
+    std::priority_queue<Node*, std::vector<Node*>, decltype(older)> frontier(older, {&root});
+    while (!frontier.empty() && frontier.top()->serial >= oldest) {
+      GraphNode& node = GraphNode::of(*frontier.top());
+      while (!frontier.empty() && frontier.top() == &node) frontier.pop();
+      visits_.push_back({&node});
+      for (const Edge& input : node.inputs) {
+        if (input) frontier.push(input.node.get());
+      }
+    }
+  }
+
+  void mark_wanted() {
+    for (const Edge& target : targets_) {
+      if (Visit* visit = find(*target.node)) visit->is_target = true;
+    }
+    for (auto visit = visits_.rbegin(); visit != visits_.rend(); ++visit) {
+      const GraphNode& node = *visit->node;
+      if (targets_.empty() && node.inputs.empty()) {
+        if (node.role == Node::Role::interior) {
+          fail("backward", "an argument of this compiled function has a history, which cannot be followed from ",
+               "inside compile(); detach() the argument, or compute it inside the function");
+        }
+        visit->is_target = true;
+      }
+      visit->is_wanted = targets_.empty() || visit->is_target ||
+                         std::ranges::any_of(node.inputs, [&](const Edge& input) { return wanted(input); });
+    }
+  }
+
+  Visit* find(const Node& node) {
+    const auto place =
+        std::ranges::partition_point(visits_, [&](const Visit& visit) { return visit.node->serial > node.serial; });
+    return place != visits_.end() && place->node == &node ? &*place : nullptr;
+  }
+
+  Visit* wanted(const Edge& edge) {
+    Visit* visit = edge ? find(*edge.node) : nullptr;
+    return visit && visit->is_wanted ? visit : nullptr;
+  }
+
+  static void add(Visit& visit, int output, Tensor gradient) {
+    visit.gradients.resize(visit.node->output_count());
+    Tensor& sum = visit.gradients[output];
+    sum = sum.defined() ? sum + gradient : std::move(gradient);
+  }
+
+  void propagate(GraphNode& node, std::span<const Tensor> gradients) {
+    SmallVector<Visit*, 3> next;
+    SmallVector<bool, 3> is_wanted;
+    for (const Edge& input : node.inputs) is_wanted.push_back(next.emplace_back(wanted(input)) != nullptr);
+    if (std::ranges::count(is_wanted, true) == 0) return;
+
+    SmallVector<Tensor, 3> results(node.inputs.size());
+    {
+      // A rule may pass through infinities that it then masks, so only its results are checked.
+      const ModeGuard unchecked(&Modes::detect_anomaly, false);
+      node.apply(gradients, is_wanted, results, retain_);
+    }
+    if (thread_modes().detect_anomaly) check_backward(node.name(), gradients, results);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (next[i] && results[i].defined()) add(*next[i], node.inputs[i].output, std::move(results[i]));
+    }
+  }
+
+  std::span<const Edge> targets_;
+  bool retain_;
+  std::vector<Visit> visits_;  ///< youngest first
+};
+
+Tensor seed_for(std::string_view who, const Tensor& root, const GradOptions& options) {
+  if (!options.grad_output) {
+    if (root.numel() == 1) return ones_like(root);
+    fail(who, "the result has shape ", root.shape(), "; reduce it to one element, or give a .grad_output");
+  }
+  const Tensor& given = *options.grad_output;
+  check_usable(who, given.raw());
+  if (given.shape() != root.shape())
+    fail(who, "grad_output has shape ", given.shape(), ", and the result ", root.shape());
+  const Tensor seed = given.cast(root.dtype()).to_device(root.device());
+  return options.create_graph ? seed : seed.detach();
+}
+
+/// Ties a gradient to the tensors that it is a function of, even if it is a constant one, so that differentiating it
+/// again gives zeros rather than an error.
+class Dependence final : public GraphNode {
+ public:
+  explicit Dependence(Edges edges) : GraphNode(Role::interior, std::move(edges)) {}
+
+  static Tensor of(const Tensor& gradient, std::span<const Edge> on) {
+    Edges edges{gradient.raw().edge};
+    for (const Edge& edge : on) edges.push_back(edge);
+    return Tensor(Value(gradient.raw(), {Ref<Node>(new Dependence(std::move(edges))), 0}));
+  }
+
+  std::string name() const override { return "grad"; }
+  void apply(std::span<const Tensor> gradients, std::span<const bool> /*wanted*/, std::span<Tensor> results,
+             bool /*retain*/) override {
+    results[0] = gradients[0];
+  }
+};
+
+}  // namespace
+
+Gradients gradients_of_leaves(const Tensor& root, const GradOptions& options) {
+  const ModeGuard tracking(&Modes::no_grad, !options.create_graph);
+  std::vector<Gradients::Entry> entries =
+      BackwardPass(root, {}, options).run(root.raw().edge, seed_for("backward", root, options));
+  std::ranges::reverse(entries);
+  for (auto& [key, gradient] : entries) {
+    if (options.create_graph) gradient = Dependence::of(gradient, {&key, 1});
+  }
+  return Gradients(std::move(entries));
+}
+
+}  // namespace detail
+
+std::vector<Tensor> grad(const Tensor& output, const std::vector<Tensor>& inputs, const GradOptions& options) {
+  constexpr const char* advice =
+      " is not tracked; it needs require_grad() or a parameter, on an autodiff() device, outside NoGrad";
+  detail::check_usable("grad", output.raw());
+  if (!output.requires_grad() && !options.allow_unused) detail::fail("grad", "the output", advice);
+  std::vector<detail::Edge> targets;
+  for (const Tensor& input : inputs) {
+    if (!input.requires_grad()) detail::fail("grad", "input ", targets.size(), advice);
+    targets.push_back(input.raw().edge);
+  }
+
+  const detail::ModeGuard tracking(&detail::Modes::no_grad, !options.create_graph);
+  Gradients arrived;
+  if (output.requires_grad() && !inputs.empty()) {
+    detail::BackwardPass pass(output, targets, options);
+    for (std::size_t i = 0; i < targets.size() && !options.allow_unused; ++i) {
+      if (!pass.reaches(targets[i]))
+        detail::fail("grad", "the output does not depend on input ", i, "; {.allow_unused = true} gives zeros");
+    }
+    arrived = Gradients(pass.run(output.raw().edge, detail::seed_for("grad", output, options)));
+  }
+
+  std::vector<Tensor> gradients;
+  for (const Tensor& input : inputs) {
+    const Tensor gradient = arrived.contains(input) ? arrived.at(input) : zeros_like(input);
+    gradients.push_back(options.create_graph ? detail::Dependence::of(gradient, targets) : gradient);
+  }
+  return gradients;
+}
+
+}  // namespace kindling

@@ -1,0 +1,110 @@
+#include "src/op_node.hpp"
+
+#include <algorithm>
+
+#include "kindling/detail/fail.hpp"
+#include "kindling/modes.hpp"
+#include "src/rule.hpp"
+
+namespace kindling::detail {
+namespace {
+
+constinit thread_local NodeCollector* collector = nullptr;
+
+}  // namespace
+
+NodeCollector::NodeCollector() : outer_(std::exchange(collector, this)) {}
+NodeCollector::~NodeCollector() { collector = outer_; }
+
+OpNode::OpNode(Backend& backend, const Op& op, Edges edges, Inputs inputs, Inputs outputs)
+    : GraphNode(Role::interior, std::move(edges)), op_(op), output_count_(outputs.size()) {
+  unsigned uses = 0;
+  for (std::size_t i = 0; i < inputs.size(); ++i) uses |= inputs[i].edge ? partial_for(op.id, i).uses : 0;
+  const auto save = [&](const Array& x, bool is_used, Backend* home) {
+    Array& saved = saved_.emplace_back();
+    if (is_used || x.is_scalar) saved = x;
+    static_cast<Layout&>(saved) = x;
+    saved.backend = home;
+  };
+  saved_.reserve(inputs.size() + outputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    save(inputs[i], i < savable_inputs && ((uses >> i) & 1U) != 0, inputs[i].backend ? inputs[i].backend : &backend);
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    save(outputs[i], i < 2 && ((uses >> (savable_inputs + i)) & 1U) != 0, &backend);
+}
+
+std::vector<std::string> OpNode::saved() const {
+  std::vector<std::string> texts;
+  for (const Array& x : saved_values()) {
+    if (x.storage) texts.push_back(concat(x.dtype, x.shape));
+  }
+  return texts;
+}
+
+SavedValues OpNode::saved_values() const {
+  const std::lock_guard lock(mutex_);
+  return saved_;
+}
+
+void OpNode::defer_to(std::shared_ptr<SavedSource> source, std::size_t number) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::none_of(saved_, [](const Array& x) { return static_cast<bool>(x.storage); })) return;
+  for (Array& x : saved_) x.storage = {};
+  source_ = std::move(source);
+  number_ = number;
+}
+
+SavedValues OpNode::take_saved(bool retain) {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(released_, released_ || !retain)) throw_released();
+  SavedValues values = retain ? saved_ : std::move(saved_);
+  const std::shared_ptr<SavedSource> source = retain ? source_ : std::move(source_);
+  lock.unlock();
+  if (!source) return values;
+
+  SavedValues again = source->take(number_);
+  if (!std::ranges::equal(values, again,
+                          [](const Array& a, const Array& b) { return a.shape == b.shape && a.dtype == b.dtype; })) {
+    fail("checkpoint", "the function did something else when it was run again, at ", name(), "; it must repeat itself");
+  }
+  return again;
+}
+
+void OpNode::apply(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results,
+                   bool retain) {
+  SavedValues saved = take_saved(retain);
+  // With `create_graph`, the saved values get their histories back, so that the rules' own ops are tracked.
+  const bool tracked = is_grad_enabled();
+  SmallVector<Value, 4> values;
+  for (std::size_t i = 0; i < saved.size(); ++i) {
+    Value& value = values.emplace_back(std::move(saved[i]));
+    if (tracked && i <= inputs.size()) value.edge = i < inputs.size() ? inputs[i] : Edge{Ref<Node>(this), 0};
+  }
+
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!wanted[i]) continue;
+    const auto compute = partial_for(op_.id, i).compute;
+    if (!compute) fail(name(), "this op has no gradient; give it one with custom_gradient(), or detach() its inputs");
+    Value result = compute({op_, gradients[0], values, inputs.size(), i}).raw();
+    if (result.shape != values[i].shape) result = sum_to(result, values[i].shape);
+    results[i] = Tensor(result.dtype == values[i].dtype ? std::move(result) : cast(result, values[i].dtype));
+  }
+}
+
+void attach_node(Backend& backend, const Op& op, Inputs inputs, Values& outputs) {
+  Edges edges;
+  edges.reserve(inputs.size());
+  for (const Value& input : inputs) edges.push_back(input.edge);
+  Ref<Node> node(&compiled_result_node());
+  if (needs_node(edges)) {
+    const Ref<OpNode> made(new OpNode(backend, op, std::move(edges), inputs, outputs));
+    if (collector) collector->nodes.push_back(made);
+    node = Ref<Node>(made.get());
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (kind_of(outputs[i].dtype) == Kind::floating) outputs[i].edge = {node, static_cast<int>(i)};
+  }
+}
+
+}  // namespace kindling::detail

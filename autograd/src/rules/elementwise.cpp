@@ -1,0 +1,104 @@
+// At ties and kinks these give PyTorch's values.
+
+#include <numbers>
+
+#include "kindling/detail/dispatch.hpp"
+#include "kindling/ops.hpp"
+#include "src/rule.hpp"
+
+namespace kindling::detail {
+namespace {
+
+using kindling::where;
+using std::numbers::inv_sqrtpi;
+using std::numbers::ln10;
+using std::numbers::ln2;
+
+Tensor power_by_base(const Tensor& g, const Tensor& base, const Tensor& exponent) {
+  if (exponent.raw().is_scalar) {
+    const auto n = load(exponent.dtype(), exponent.raw().data()).as<double>();
+    return n == 0 ? zeros_like(g) : g * n * pow(base, n - 1);
+  }
+  // At 0 to the power 0 the factor is 0, and must not meet an infinity.
+  return g * exponent * pow(base, where((base == 0) & (exponent == 0), 0, exponent - 1));
+}
+
+Tensor share_of_larger(const Tensor& g, const Tensor& x, const Tensor& other) {
+  return where(x == other, g / 2, where(x < other, 0, g));
+}
+
+constexpr Partial unchanged = [](G g) { return g; };
+constexpr Partial negated = [](G g) { return -g; };
+constexpr Partial flat = [](G g) { return zeros_like(g); };
+
+// clang-format off
+constexpr Rule rules[] = {
+    {OpId::copy,         {unchanged}},
+    {OpId::cast,         {unchanged}},
+    {OpId::neg,          {negated}},
+    {OpId::abs,          {[](G g, A a) { return g * sign(a); }}},
+    {OpId::add,          {unchanged, unchanged}},
+    {OpId::sub,          {unchanged, negated}},
+    {OpId::mul,          {[](G g, B b) { return g * b; }, [](G g, A a) { return g * a; }}},
+    {OpId::div,          {[](G g, B b) { return g / b; }, [](G g, B b, Y y) { return -g * (y / b); }}},
+    {OpId::fmod,         {unchanged, [](G g, A a, B b, Y y) { return -g * round((a - y) / b); }}},
+    {OpId::remainder,    {unchanged, [](G g, A a, B b) { return -g * floor_divide(a, b); }}},
+    {OpId::floor_divide, {flat, flat}},
+    {OpId::pow,          {[](G g, A a, B b) { return power_by_base(g, a, b); },
+                          [](G g, A a, B b, Y y) { return g * y * log(where((a == 0) & (b >= 0), 1, a)); }}},
+    {OpId::maximum,      {[](G g, A a, B b) { return share_of_larger(g, a, b); },
+                          [](G g, A a, B b) { return share_of_larger(g, b, a); }}},
+    {OpId::minimum,      {[](G g, A a, B b) { return share_of_larger(g, b, a); },
+                          [](G g, A a, B b) { return share_of_larger(g, a, b); }}},
+    {OpId::clamp,        {[](G g, A x, B low, C high) { return where((x >= low) & (x <= high), g, 0); },
+                          [](G g, A x, B low, C high) { return where((x < low) & (low < high), g, 0); },
+                          [](G g, A x, B low, C high) { return where((x > high) | (high < low), g, 0); }}},
+    {OpId::where,        {{},
+                          [](G g, const Input<0, BoolTensor>& mask) { return where(mask, g, 0); },
+                          [](G g, const Input<0, BoolTensor>& mask) { return where(mask, 0, g); }}},
+    {OpId::lerp,         {[](G g, C weight) { return g * (1 - weight); },
+                          [](G g, C weight) { return g * weight; },
+                          [](G g, A a, B b) { return g * (b - a); }}},
+
+    {OpId::exp,          {[](G g, Y y) { return g * y; }}},
+    {OpId::expm1,        {[](G g, A a) { return g * exp(a); }}},
+    {OpId::log,          {[](G g, A a) { return g / a; }}},
+    {OpId::log1p,        {[](G g, A a) { return g / (1 + a); }}},
+    {OpId::log2,         {[](G g, A a) { return g / (a * ln2); }}},
+    {OpId::log10,        {[](G g, A a) { return g / (a * ln10); }}},
+    {OpId::sqrt,         {[](G g, Y y) { return g / (2 * y); }}},
+    {OpId::rsqrt,        {[](G g, Y y) { return -0.5 * g * (y * y * y); }}},
+    {OpId::reciprocal,   {[](G g, Y y) { return -g * (y * y); }}},
+    {OpId::erf,          {[](G g, A a) { return 2 * inv_sqrtpi * g * exp(-(a * a)); }}},
+    {OpId::sigmoid,      {[](G g, Y y) { return g * (y * (1 - y)); }}},
+    {OpId::relu,         {[](G g, Y y) { return where(y <= 0, 0, g); }}},
+
+    {OpId::sin,          {[](G g, A a) { return g * cos(a); }}},
+    {OpId::cos,          {[](G g, A a) { return -g * sin(a); }}},
+    {OpId::tan,          {[](G g, Y y) { return g * (1 + y * y); }}},
+    {OpId::asin,         {[](G g, A a) { return g * rsqrt((1 - a) * (1 + a)); }}},
+    {OpId::acos,         {[](G g, A a) { return -g * rsqrt((1 - a) * (1 + a)); }}},
+    {OpId::atan,         {[](G g, A a) { return g / (1 + a * a); }}},
+    {OpId::atan2,        {[](G g, A a, B b) { return g * b / (a * a + b * b); },
+                          [](G g, A a, B b) { return -g * a / (a * a + b * b); }}},
+    {OpId::hypot,        {[](G g, A a, Y y) { return g * (a / y); }, [](G g, B b, Y y) { return g * (b / y); }}},
+    {OpId::sinh,         {[](G g, A a) { return g * cosh(a); }}},
+    {OpId::cosh,         {[](G g, A a) { return g * sinh(a); }}},
+    {OpId::tanh,         {[](G g, Y y) { return g * (1 - y * y); }}},
+    {OpId::asinh,        {[](G g, A a) { return g / hypot(a, 1); }}},
+    {OpId::acosh,        {[](G g, A a) { return g * rsqrt((a - 1) * (a + 1)); }}},
+    {OpId::atanh,        {[](G g, A a) { return g / ((1 - a) * (1 + a)); }}},
+
+    {OpId::sign,         {flat}},
+    {OpId::floor,        {flat}},
+    {OpId::ceil,         {flat}},
+    {OpId::round,        {flat}},
+    {OpId::trunc,        {flat}},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Rule> elementwise_rules() { return rules; }
+
+}  // namespace kindling::detail

@@ -1,0 +1,43 @@
+// Matrix products and the coarse ops.
+
+#include "kindling/autodiff.hpp"
+#include "kindling/modes.hpp"
+#include "kindling/ops.hpp"
+#include "src/rule.hpp"
+
+namespace kindling::detail {
+namespace {
+
+using kindling::matmul;
+using S = const Step&;
+
+/// The gradient by way of the op's decomposition, which can be differentiated again where a fused kernel's cannot.
+Tensor through_decomposition(S step) {
+  Values inputs(step.values.begin(), step.values.begin() + static_cast<std::ptrdiff_t>(step.input_count));
+  const Tensor output(info(step.op.id).decomposition(step.op, inputs)[0]);
+  return grad(output, {Tensor(inputs[step.input])}, {.grad_output = step.gradient, .create_graph = true})[0];
+}
+
+Tensor through_cross_entropy(S step, const Tensor& fused_gradient) {
+  if (is_grad_enabled()) return through_decomposition(step);
+  return fused_gradient * (step.gradient.dim() == 0 ? step.gradient : step.gradient.unsqueeze(1));
+}
+
+// clang-format off
+constexpr Rule rules[] = {
+    {OpId::matmul,        {[](G g, B b) { return matmul(g, b.transpose()); },
+                           [](G g, A a) { return matmul(a.transpose(), g); }}},
+    {OpId::linear,        {[](G g, B weight) { return matmul(g, weight); },
+                           [](G g, A x) { return matmul(g.transpose(), x); },
+                           [](G g) { return g.sum(0); }}},
+    {OpId::cross_entropy, {[](S s, A /*logits*/, const Input<1, IntTensor>& /*targets*/, C /*weight*/, const Output<1>& fused) {
+                             return through_cross_entropy(s, fused);
+                           }}},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const Rule> layer_rules() { return rules; }
+
+}  // namespace kindling::detail

@@ -1,0 +1,50 @@
+#include "capture/graph.hpp"
+
+#include <cstring>
+
+#include "kindling/detail/dispatch.hpp"
+#include "kindling/detail/fail.hpp"
+
+namespace kindling::detail {
+namespace {
+
+std::string list(const std::vector<Value>& values, bool with_types) {
+  std::string text;
+  for (const Value& x : values) {
+    text += text.empty() ? "" : ", ";
+    text += x.is_scalar ? to_string(load(x.dtype, x.data())) : concat('%', Placeholder::of(x).id);
+    if (with_types) text += concat(' ', x.dtype, x.shape);
+  }
+  return text;
+}
+
+}  // namespace
+
+Value Graph::add_placeholder(const Shape& shape, DType dtype, Backend* backend, Placeholder::Source source,
+                             std::size_t index) {
+  Value x;
+  static_cast<Layout&>(x) = Layout::dense(shape, dtype);
+  x.backend = backend;
+  x.storage = StorageRef(new Placeholder);
+  Placeholder& placeholder = Placeholder::of(x);
+  placeholder.bytes = x.bytes();
+  placeholder.recording = recording;
+  placeholder.source = source;
+  placeholder.index = index;
+  placeholder.id = placeholder_count++;
+  return x;
+}
+
+bool same_value(const Array& a, const Array& b) {
+  if (static_cast<const Layout&>(a) != b || a.is_scalar != b.is_scalar || a.defined() != b.defined()) return false;
+  return a.storage ? Placeholder::of(a).id == Placeholder::of(b).id
+                   : std::memcmp(a.immediate, b.immediate, sizeof a.immediate) == 0;
+}
+
+std::string to_string(const Instruction& instruction) {
+  const auto& [op, inputs, outputs, fences] = instruction;
+  return concat(list(outputs, !op.writes_state), outputs.empty() ? "" : " = ", op.name(), '(', list(inputs, false),
+                ')');
+}
+
+}  // namespace kindling::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+// The planner's passes, in the order in which they run.
+
+#include <cstddef>
+#include <vector>
+
+#include "capture/graph.hpp"
+
+namespace kindling::detail {
+
+/// Turns tensors that hold one number everywhere into scalars, computes with those now, and drops products with 1.
+Graph fold_scalars(Graph graph);
+
+/// Lets one instruction serve for all that are equal to it.
+Graph merge_repeated_work(Graph graph);
+
+/// Drops the instructions that no result, cell or error depends on, and those with nothing to write.
+Graph remove_dead_work(Graph graph);
+
+/// Makes each write to a cell happen in the cell's own memory, in place wherever the old value is no longer needed.
+/// Afterwards a cell's placeholder is written more than once, so order matters, and no result lies in a cell.
+Graph write_cells_in_place(Graph graph);
+
+/// Where the intermediates lie in one buffer.
+struct Arena {
+  struct Place {
+    StorageRef placeholder;
+    std::size_t offset;
+  };
+
+  std::vector<Place> places;
+  std::size_t bytes = 0;
+};
+
+/// Places every computed placeholder that is not a result. Two share memory only if they are never needed at once.
+Arena lay_out_arena(const Graph& graph);
+
+}  // namespace kindling::detail

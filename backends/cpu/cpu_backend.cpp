@@ -1,0 +1,113 @@
+#include <cstdlib>
+#include <cstring>
+
+#include "capture/schedule.hpp"
+#include "cpu/ops.hpp"
+#include "kindling/custom_op.hpp"
+#include "kindling/detail/fail.hpp"
+#include "kindling/hardware.hpp"
+#include "src/caching_allocator.hpp"
+#include "src/copies.hpp"
+
+namespace kindling {
+namespace detail::cpu {
+namespace {
+
+class HostAllocator final : public CachingAllocator {
+ public:
+  HostAllocator() : CachingAllocator("cpu") {}
+
+ protected:
+  void* acquire(std::size_t bytes) override { return std::aligned_alloc(64, bytes); }
+  void release(void* memory) noexcept override { std::free(memory); }
+};
+
+void custom(const Op& op, Inputs inputs, Inputs outputs) {
+  const auto& kernel = op.get<attr::Custom>().definition->cpu;
+  if (!kernel) fail(op.name(), "this CustomOp has no cpu kernel; give it one, or move its inputs to a GPU");
+  kernel({op, inputs, outputs, nullptr});
+}
+
+Kernel* kernel_for(OpId id) {
+  switch (id) {
+    case OpId::arange: return arange;
+    case OpId::random: return random;
+    case OpId::sum:
+    case OpId::mean:
+    case OpId::prod:
+    case OpId::amax:
+    case OpId::amin:
+    case OpId::argmax:
+    case OpId::argmin: return reduce;
+    case OpId::cumsum:
+    case OpId::cumprod: return scan;
+    case OpId::argsort: return argsort;
+    case OpId::searchsorted: return searchsorted;
+    case OpId::check: return check;
+    case OpId::check_index: return check_index;
+    case OpId::gather: return gather;
+    case OpId::scatter:
+    case OpId::scatter_add: return scatter;
+    case OpId::pack_bits: return pack_bits;
+    case OpId::unpack_bits: return unpack_bits;
+    case OpId::hamming_distance: return hamming_distance;
+    case OpId::matmul:
+    case OpId::linear: return matmul;
+    case OpId::cross_entropy: return cross_entropy;
+    case OpId::adam: return adam;
+    case OpId::custom: return custom;
+    default: return elementwise;
+  }
+}
+
+/// A schedule's values already point at their memory, so replaying is calling the kernels in order.
+class Replay final : public Executable {
+ public:
+  Replay(Hardware& hardware, const Schedule& schedule) : hardware_(hardware), schedule_(schedule) {}
+
+  void run() override {
+    for (const Instruction& step : schedule_.instructions) hardware_.execute(step.op, step.inputs, step.outputs);
+  }
+
+ private:
+  Hardware& hardware_;
+  const Schedule& schedule_;
+};
+
+class Cpu final : public Hardware {
+ public:
+  Cpu() : Hardware(true) {}
+
+  std::string name() const override { return "cpu"; }
+  StorageRef allocate(std::size_t bytes) override { return allocator_.allocate(bytes); }
+  void copy(void* to, const void* from, std::size_t bytes, Transfer /*direction*/) override {
+    if (bytes > 0) std::memmove(to, from, bytes);
+  }
+  void synchronize() override {}
+
+  void execute(const Op& op, Inputs inputs, Inputs outputs) override {
+    const auto copy = [](const Value& from, const Value& to, bool /*is_write*/) { cpu::copy(from, to); };
+    if (!run_copies(op, inputs, outputs, false, copy)) kernel_for(op.id)(op, inputs, outputs);
+  }
+  bool has_kernel(OpId id, DType dtype) const override {
+    return dtype == DType::f32 || (dtype == DType::f64 && id == OpId::linear);
+  }
+  std::unique_ptr<Executable> prepare(Schedule& schedule) override { return std::make_unique<Replay>(*this, schedule); }
+
+  MemoryStats memory_stats() const override { return allocator_.stats(); }
+  void reset_peak_memory() override { allocator_.reset_peak(); }
+  void empty_cache() override { allocator_.empty_cache(); }
+
+ private:
+  HostAllocator allocator_;
+};
+
+}  // namespace
+}  // namespace detail::cpu
+
+Device Device::cpu() {
+  static const Device device(std::make_shared<detail::cpu::Cpu>());
+  return device;
+}
+
+}  // namespace kindling

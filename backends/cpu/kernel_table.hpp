@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+#include "src/adam_step.hpp"
+#include "src/elementwise_ops.hpp"
+#include "src/matrix_product.hpp"
+
+namespace kindling::detail::cpu {
+
+/// An elementwise op on `count` contiguous elements of each operand. `out` may be one of the inputs.
+using TileLoop = void (*)(void* out, const void* const* inputs, std::int64_t count);
+
+/// A rectangle of the result of one matrix product.
+struct ProductBlock {
+  Matrix a, b, bias;
+  std::byte* out;
+  std::int64_t out_stride, rows, columns, depth;
+};
+
+struct AdamSpan {
+  float *new_parameter, *new_mean, *new_square;
+  const float *parameter, *mean, *square, *gradient;
+  std::int64_t count;
+};
+
+/// The loops that are built once for each instruction set. They are single-threaded and allocate nothing.
+struct KernelTable {
+  /// By op and compute dtype; null where the op does not take the dtype.
+  TileLoop elementwise[listed_op_count][dtype_count];
+  TileLoop where[dtype_count];
+  /// By the dtypes from and to.
+  TileLoop cast[dtype_count][dtype_count];
+  void (*multiply[dtype_count])(const ProductBlock&);
+  void (*adam)(const AdamStep&, const AdamSpan&);
+  /// The distances from one row of `bytes` bytes to each of `count` others.
+  void (*hamming)(std::int32_t* out, const std::byte* row, const std::byte* others, std::int64_t count,
+                  std::int64_t bytes);
+
+  TileLoop loop(OpId id, DType dtype) const { return elementwise[static_cast<int>(id)][static_cast<int>(dtype)]; }
+  TileLoop converter(DType from, DType to) const { return cast[static_cast<int>(from)][static_cast<int>(to)]; }
+};
+
+/// The table for the best instruction set that may be used.
+const KernelTable& kernels();
+
+}  // namespace kindling::detail::cpu

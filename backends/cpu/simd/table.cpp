@@ -1,0 +1,125 @@
+// Built once for each instruction set. The table is its only symbol that the rest of the library sees.
+
+#include <cstring>
+#include <utility>
+
+#include "cpu/kernel_table.hpp"
+#include "cpu/simd/gemm.hpp"
+#include "cpu/simd/vector_math.hpp"
+#include "kindling/detail/visit_dtype.hpp"
+
+namespace kindling::detail::cpu {
+namespace {
+
+/// Compilers vectorise bytes better than bools.
+template <class T>
+using InMemory = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+
+template <OpId Id, class T>
+void elementwise_loop(void* output, const void* const* inputs, std::int64_t count) {
+  using Function = Elementwise<Id>;
+  auto* out = static_cast<InMemory<decltype(Function::apply(T(), T(), T()))>*>(output);
+  const auto* a = static_cast<const InMemory<T>*>(inputs[0]);
+  const auto* b = static_cast<const InMemory<T>*>(inputs[Function::arity > 1 ? 1 : 0]);
+  const auto* c = static_cast<const InMemory<T>*>(inputs[Function::arity - 1]);
+  KINDLING_INDEPENDENT
+  for (std::int64_t i = 0; i < count; ++i) out[i] = Function::template apply<T>(a[i], b[i], c[i]);
+}
+
+template <class T>
+void where_loop(void* output, const void* const* inputs, std::int64_t count) {
+  auto* out = static_cast<T*>(output);
+  const auto* condition = static_cast<const std::uint8_t*>(inputs[0]);
+  const auto* a = static_cast<const T*>(inputs[1]);
+  const auto* b = static_cast<const T*>(inputs[2]);
+  KINDLING_INDEPENDENT
+  for (std::int64_t i = 0; i < count; ++i) {
+    const T if_true = a[i];
+    const T if_false = b[i];
+    out[i] = condition[i] != 0 ? if_true : if_false;
+  }
+}
+
+template <class From, class To>
+void cast_loop(void* output, const void* const* inputs, std::int64_t count) {
+  auto* out = static_cast<InMemory<To>*>(output);
+  const auto* in = static_cast<const From*>(inputs[0]);
+  KINDLING_INDEPENDENT
+  for (std::int64_t i = 0; i < count; ++i) out[i] = scalar::cast<To>(in[i]);
+}
+
+void adam(const AdamStep& shared_step, const AdamSpan& span) {
+  const AdamStep step = shared_step;
+  const auto [new_parameters, new_means, new_squares, parameters, means, squares, gradients, count] = span;
+  KINDLING_INDEPENDENT
+  for (std::int64_t i = 0; i < count; ++i) {
+    float parameter = parameters[i];
+    float mean = means[i];
+    float square = squares[i];
+    step.apply(parameter, mean, square, gradients[i]);
+    new_parameters[i] = parameter;
+    new_means[i] = mean;
+    new_squares[i] = square;
+  }
+}
+
+void hamming(std::int32_t* out, const std::byte* row, const std::byte* others, std::int64_t count, std::int64_t bytes) {
+  for (std::int64_t j = 0; j < count; ++j, others += bytes) {
+    int distance = 0;
+    std::int64_t at = 0;
+    for (; at + 8 <= bytes; at += 8) {
+      std::uint64_t words[2];
+      std::memcpy(&words[0], row + at, 8);
+      std::memcpy(&words[1], others + at, 8);
+      distance += scalar::count_ones(words[0] ^ words[1]);
+    }
+    for (; at < bytes; ++at) distance += scalar::count_ones(static_cast<std::uint8_t>(row[at] ^ others[at]));
+    out[j] = distance;
+  }
+}
+
+template <OpId Id, class T>
+constexpr TileLoop loop_for() {
+  if constexpr (scalar::is_half<T> || !Elementwise<Id>::template takes<T>) {
+    return nullptr;
+  } else if constexpr (std::is_same_v<T, float> && HasVectorMath<Id>) {
+    return vector_math_loop<Id>;
+  } else {
+    return elementwise_loop<Id, T>;
+  }
+}
+
+/// Integers of one width share the loops that do not care about their sign.
+template <class T>
+using Signless = typename std::conditional_t<Integer<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
+
+template <class T, int... Ids>
+constexpr void add_dtype(KernelTable& table, std::integer_sequence<int, Ids...> /*ids*/) {
+  constexpr int column = static_cast<int>(dtype_of<T>);
+  ((table.elementwise[Ids][column] = loop_for<static_cast<OpId>(Ids), T>()), ...);
+  table.where[column] = visit_width(dtype_of<T>, []<class Bits>() -> TileLoop { return where_loop<Bits>; });
+  for (int to = 0; to < dtype_count; ++to) {
+    table.cast[column][to] = visit_dtype(static_cast<DType>(to), []<class To>() -> TileLoop {
+      return cast_loop<InMemory<T>, std::conditional_t<std::is_integral_v<T>, Signless<To>, To>>;
+    });
+  }
+  if constexpr (scalar::is_float<T>) table.multiply[column] = Gemm<T>::multiply;
+  if constexpr (Integer<T>) table.multiply[column] = multiply_integers<Signless<T>>;
+}
+
+constexpr KernelTable make_table() {
+  KernelTable table{};
+  for (int dtype = 0; dtype < dtype_count; ++dtype) {
+    visit_dtype(static_cast<DType>(dtype),
+                [&]<class T> { add_dtype<T>(table, std::make_integer_sequence<int, listed_op_count>()); });
+  }
+  table.adam = adam;
+  table.hamming = hamming;
+  return table;
+}
+
+}  // namespace
+
+extern "C" constinit const KernelTable KINDLING_KERNEL_TABLE = make_table();
+
+}  // namespace kindling::detail::cpu

@@ -1,0 +1,94 @@
+#pragma once
+
+// Eigen's f32 approximations, for the functions that a compiler cannot vectorise. Each is accurate to a few units in
+// the last place, but only where it is `trusted`. The other lanes, NaN among them, get the scalar function.
+
+#include <algorithm>
+
+#include "cpu/simd/packet.hpp"
+#include "src/elementwise_ops.hpp"
+
+namespace kindling::detail::cpu {
+
+using Floats = Packet<float>;
+
+inline Floats splat(float x) { return simd::pset1<Floats>(x); }
+inline Floats within(const Floats& x, float low, float high) {
+  return simd::pand(simd::pcmp_le(splat(low), x), simd::pcmp_le(x, splat(high)));
+}
+
+template <OpId Id>
+struct VectorMath;
+
+template <>
+struct VectorMath<OpId::exp> {
+  static Floats underflows(const Floats& x) { return simd::pcmp_lt(x, splat(-104)); }
+  static Floats trusted(const Floats& x) { return simd::por(within(x, -87, 88), underflows(x)); }
+  static Floats apply(const Floats& x) { return simd::pandnot(simd::pexp(simd::pmax(x, splat(-87))), underflows(x)); }
+};
+
+template <>
+struct VectorMath<OpId::sigmoid> {
+  static Floats trusted(const Floats& x) { return within(x, -87, 87); }
+  static Floats apply(const Floats& x) {
+    return simd::pdiv(splat(1), simd::padd(splat(1), simd::pexp(simd::pnegate(x))));
+  }
+};
+
+template <>
+struct VectorMath<OpId::log> {
+  static Floats trusted(const Floats& x) { return within(x, 0x1p-126F, 0x1p127F); }
+  static Floats apply(const Floats& x) { return simd::plog(x); }
+};
+
+template <>
+struct VectorMath<OpId::tanh> {
+  static Floats trusted(const Floats& x) { return simd::pcmp_eq(x, x); }
+  static Floats apply(const Floats& x) { return simd::pmax(splat(-1), simd::pmin(simd::ptanh(x), splat(1))); }
+};
+
+template <>
+struct VectorMath<OpId::sin> {
+  static Floats trusted(const Floats& x) { return within(x, -10000, 10000); }
+  static Floats apply(const Floats& x) { return simd::psin(simd::pand(x, trusted(x))); }
+};
+
+template <>
+struct VectorMath<OpId::cos> {
+  static Floats trusted(const Floats& x) { return within(x, -10000, 10000); }
+  static Floats apply(const Floats& x) { return simd::pcos(simd::pand(x, trusted(x))); }
+};
+
+template <OpId Id>
+concept HasVectorMath = simd::packet_traits<float>::HasExp != 0 && requires { sizeof(VectorMath<Id>); };
+
+template <OpId Id>
+[[gnu::always_inline]] inline void apply_to_packet(float* out, const float* in) {
+  const Floats x = simd::ploadu<Floats>(in);
+  const Floats doubted = simd::pandnot(simd::ptrue(x), VectorMath<Id>::trusted(x));
+  simd::pstoreu(out, VectorMath<Id>::apply(x));
+  if (!simd::predux_any(doubted)) return;
+  float inputs[lanes<float>];
+  float flags[lanes<float>];
+  simd::pstoreu(inputs, x);
+  simd::pstoreu(flags, doubted);
+  for (int lane = 0; lane < lanes<float>; ++lane) {
+    if (flags[lane] != 0) out[lane] = Elementwise<Id>::apply(inputs[lane], 0.0F, 0.0F);
+  }
+}
+
+template <OpId Id>
+[[gnu::flatten]] void vector_math_loop(void* output, const void* const* inputs, std::int64_t count) {
+  auto* out = static_cast<float*>(output);
+  const auto* in = static_cast<const float*>(inputs[0]);
+  for (; count >= lanes<float>; count -= lanes<float>, in += lanes<float>, out += lanes<float>)
+    apply_to_packet<Id>(out, in);
+  if (count == 0) return;
+  // The tail is padded, so that an element's bits do not depend on where it stands.
+  float tail[lanes<float>];
+  std::fill(std::copy_n(in, count, tail), std::end(tail), 1.0F);
+  apply_to_packet<Id>(tail, tail);
+  std::copy_n(tail, count, out);
+}
+
+}  // namespace kindling::detail::cpu

@@ -1,0 +1,39 @@
+#include "kindling/nn/linear.hpp"
+
+#include <cmath>
+
+#include "kindling/detail/building_blocks.hpp"
+#include "kindling/ops/arithmetic.hpp"
+
+namespace kindling::nn {
+namespace {
+
+Tensor uniform_for_fan_in(const Shape& shape, std::int64_t fan_in) {
+  Layout::dense(shape, DType::f32, "Linear");
+  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
+  return Tensor::rand(shape) * (2 * bound) - bound;
+}
+
+}  // namespace
+
+Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias) {
+  Value all[] = {x.raw(), weight.raw(), bias ? bias->raw() : Value()};
+  const std::span<Value> inputs(all, bias ? 3 : 2);
+  detail::promote_all("linear", inputs);
+  if (x.dim() == 0 || weight.dim() != 2 || x.size(-1) != weight.size(1)) {
+    detail::fail("linear", "cannot apply the weight ", weight.shape(), " to the input ", x.shape(),
+                 ": they must be [out, in] and [..., in]");
+  }
+  if (x.dim() == 2) return Tensor(std::move(detail::dispatch(OpId::linear, inputs)[0]));
+  inputs[0] = detail::reshape(inputs[0], {x.shape().between(0, x.dim() - 1).numel(), x.size(-1)});
+  return Tensor(detail::dispatch(OpId::linear, inputs)[0]).reshape(detail::with_size(x.shape(), -1, weight.size(0)));
+}
+
+Linear::Linear(Dim in_features, Dim out_features, const LinearOptions& options)
+    : weight(uniform_for_fan_in({out_features, in_features}, in_features)) {
+  if (options.bias) bias.emplace(uniform_for_fan_in({out_features}, in_features));
+}
+
+Tensor Linear::operator()(const Tensor& x) const { return bias ? linear(x, weight, bias->value()) : linear(x, weight); }
+
+}  // namespace kindling::nn

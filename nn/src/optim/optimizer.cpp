@@ -1,0 +1,128 @@
+#include "kindling/optim/optimizer.hpp"
+
+#include <cmath>
+#include <set>
+
+#include "kindling/detail/fail.hpp"
+#include "kindling/detail/interceptor.hpp"
+#include "kindling/modes.hpp"
+#include "kindling/ops/arithmetic.hpp"
+
+namespace kindling::optim {
+namespace {
+
+double checked(std::string_view who, std::string_view setting, double value) {
+  if (!(value >= 0 && std::isfinite(value)))
+    detail::fail(who, setting, " is ", value, ", and must be finite and not negative");
+  return value;
+}
+
+}  // namespace
+
+Optimizer::Optimizer(std::string name, const Groups& groups, LearningRate lr, double weight_decay)
+    : name_(std::move(name)), schedule_(std::move(lr.schedule)), scheduled_(schedule_ ? 1 : 0) {
+  std::set<const detail::Cell*> seen;
+  for (const Group& group : groups) {
+    const double scale = checked(name_, "lr_scale", group.lr_scale);
+    const double decay = checked(name_, "weight_decay", group.weight_decay.value_or(weight_decay));
+    std::set<const detail::Cell*> seen_here;
+    for (const Parameter& parameter : group.params) {
+      if (!seen_here.insert(parameter.cell().get()).second) continue;
+      if (!seen.insert(parameter.cell().get()).second)
+        detail::fail(name_, "the parameter ", parameter.name(), " is in two groups");
+      members_.push_back({parameter, scale, decay, {}});
+    }
+  }
+  if (members_.empty()) detail::fail(name_, "got no parameters");
+  const Device device = members_[0].parameter.device();
+  lr_ = State(Tensor::full({}, checked(name_, "lr", lr.value), {.dtype = DType::f64, .device = device}));
+  if (schedule_) steps_.emplace(IntTensor::zeros({}, {.device = device}));
+}
+
+std::vector<State<Tensor>> Optimizer::add_state(const std::string& name) {
+  std::vector<State<Tensor>> states;
+  for (Member& member : members_) {
+    const Parameter& p = member.parameter;
+    member.states.emplace_back(name, states.emplace_back(Tensor::zeros(p.shape(), {p.dtype(), p.device()})));
+  }
+  return states;
+}
+
+std::vector<State<IntTensor>> Optimizer::add_counter(const std::string& name) {
+  std::vector<State<IntTensor>> counters;
+  for (Member& member : members_) {
+    member.states.emplace_back(name,
+                               counters.emplace_back(IntTensor::zeros({}, {.device = member.parameter.device()})));
+  }
+  return counters;
+}
+
+NamedStates Optimizer::named_states() const {
+  NamedStates named{{"lr", lr_}};
+  if (steps_) named.emplace_back("schedule_step", *steps_);
+  std::set<std::string> taken;
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    // Two models may use the same names, and a bare parameter has none.
+    std::string prefix = members_[i].parameter.name();
+    if (prefix.empty() || !taken.insert(prefix).second) prefix += (prefix.empty() ? "" : ".") + std::to_string(i);
+    for (const auto& [name, state] : members_[i].states) named.emplace_back(detail::concat(prefix, '.', name), state);
+  }
+  return named;
+}
+
+void Optimizer::set_lr(double lr) {
+  detail::forbid_while_recording("set_lr", "cannot set the rate",
+                                 "call it between steps, or give the optimizer a schedule");
+  lr_.assign(Tensor::full({}, checked("set_lr", "lr", lr), {.dtype = DType::f64, .device = lr_.device()}));
+  scheduled_.set(0);
+}
+
+double Optimizer::lr() const { return next_lr().item(); }
+
+Tensor Optimizer::next_lr() const {
+  if (!scheduled_ || !steps_) return lr_.value();
+  const Tensor lr = schedule_(steps_->value());
+  if (!lr.defined() || lr.numel() != 1)
+    detail::fail(name_, "the schedule must give one element, and gave shape ", lr.shape());
+  return lr.reshape({});
+}
+
+// A model may be moved after its optimizer was made. That is no part of a step, so a recording must not see it.
+void Optimizer::follow_parameters() {
+  const detail::Unintercepted now;
+  for (const Member& member : members_) {
+    const Device device = member.parameter.device();
+    const DType dtype = member.parameter.dtype();
+    for (const auto& [name, state] : member.states) {
+      state.to(device);
+      if (kind_of(state.dtype()) == Kind::floating) state.to(dtype);
+    }
+  }
+  lr_.to(members_[0].parameter.device());
+  if (steps_) steps_->to(lr_.device());
+}
+
+Tensor Optimizer::rate_for(const Update& update, const Tensor& lr) {
+  const Tensor scaled = update.lr_scale == 1 ? lr : lr * update.lr_scale;
+  return scaled.cast(detail::compute_dtype(update.parameter.dtype())).to_device(update.parameter.device());
+}
+
+void Optimizer::step(const Gradients& gradients) {
+  follow_parameters();
+  const NoGrad untracked;
+  std::vector<Update> updates;
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    const auto& [parameter, lr_scale, weight_decay, states] = members_[i];
+    if (const Tensor* gradient = gradients.find(parameter))
+      updates.push_back({i, parameter, *gradient, lr_scale, weight_decay});
+  }
+  if (updates.empty()) {
+    detail::fail(name_, "none of the ", gradients.size(),
+                 " gradients belongs to this optimizer's parameters; are they ",
+                 "the model's, on an autodiff() device, and not frozen?");
+  }
+  update(updates, next_lr());
+  if (scheduled_ && steps_) steps_->assign(steps_->value() + 1);
+}
+
+}  // namespace kindling::optim

@@ -1,0 +1,80 @@
+#include "kindling/detail/dispatch.hpp"
+
+#include "kindling/detail/fail.hpp"
+#include "kindling/detail/interceptor.hpp"
+#include "kindling/detail/value_ops.hpp"
+#include "kindling/hardware.hpp"
+#include "kindling/modes.hpp"
+#include "src/op_rules.hpp"
+
+namespace kindling {
+
+Device Array::device() const {
+  if (!defined() || !backend) detail::fail("device", "the tensor is undefined; give it a value first");
+  return backend->device();
+}
+
+namespace detail {
+namespace {
+
+int depth(const Backend* backend) { return backend->decorated() ? 1 + depth(backend->decorated()) : 0; }
+
+/// The backend that runs an op on tensors of both: the one that tracks gradients, or else the more decorated.
+Backend* outer(const Op& op, Backend* a, Backend* b) {
+  if (!a || !b || a == b) return a ? a : b;
+  if (&a->hardware() != &b->hardware() && op.id != OpId::to_device) {
+    fail(op.name(), "the inputs are on ", a->hardware().name(), " and ", b->hardware().name(),
+         "; move one with to_device()");
+  }
+  if (a->is_autodiff() != b->is_autodiff()) return a->is_autodiff() ? a : b;
+  return depth(b) > depth(a) ? b : a;
+}
+
+bool is_plainly_usable(const Array& array) { return array.storage ? array.storage->recording == 0 : array.is_scalar; }
+
+}  // namespace
+
+void check_usable(std::string_view who, const Array& array) {
+  if (!array.defined()) fail(who, "the tensor is undefined; give it a value first");
+  if (!is_plainly_usable(array) && array.storage->recording != current_recording()) {
+    fail(who, "this tensor is a placeholder that escaped from compile(), and has no elements; ",
+         "return it from the compiled function, or assign it to a State");
+  }
+}
+
+void throw_wrong_kind(const Array& array, Kind wanted) {
+  constexpr const char* names[] = {"Tensor", "IntTensor", "BoolTensor"};
+  fail(names[static_cast<int>(wanted)], "cannot hold ", array.dtype, "; that needs the kind ",
+       names[static_cast<int>(kind_of(array.dtype))]);
+}
+
+bool is_decomposed(const Op& op, Inputs inputs) {
+  const auto decomposition = info(op.id).decomposition;
+  if (!decomposition) return false;
+  const Value& first = inputs.front();
+  if (decomposition == decompositions::in_f32 && compute_dtype(first.dtype) == first.dtype) return false;
+  return thread_modes().decompose || !first.device().backend().hardware().has_kernel(op.id, first.dtype);
+}
+
+Values dispatch(const Op& op, Inputs inputs, Backend* also) {
+  Backend* backend = nullptr;
+  for (const Value& input : inputs) {
+    if (!is_plainly_usable(input)) check_usable(op.name(), input);
+    backend = outer(op, backend, input.backend);
+  }
+  backend = outer(op, backend, also);
+  if (!backend) backend = &Device::cpu().backend();
+
+  const bool decomposed = is_decomposed(op, inputs);
+  if (decomposed) infer(op, inputs);
+  Values outputs = decomposed ? info(op.id).decomposition(op, inputs) : backend->run(op, inputs);
+  for (Value& output : outputs) output.backend = op.id == OpId::to_device ? also : backend;
+  return outputs;
+}
+
+void check(const Value& condition, const char* message) {
+  dispatch({OpId::check, attr::Check{message}}, {&condition, 1});
+}
+
+}  // namespace detail
+}  // namespace kindling
