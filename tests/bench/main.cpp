@@ -1,0 +1,51 @@
+// kindling-bench times training steps, and prints a line of JSON for each workload in each mode.
+
+#include <exception>
+#include <iostream>
+
+#include "kindling/modes.hpp"
+#include "kindling/threads.hpp"
+#include "measure.hpp"
+#include "options.hpp"
+
+namespace kindling::bench {
+namespace {
+
+void report(const Workload& workload, Mode mode, Device device, const Options& options) {
+  // The timing goes first, so that nothing has warmed up its first step.
+  const Timing timing = time_steps(workload, mode, device, options.seconds);
+  const std::size_t kernels = count_kernels(workload, mode, device);
+  const double loss = checked_loss(workload, mode, device);
+  std::cout << R"({"workload": ")" << workload.name << R"(", "system": "kindling", "mode": ")" << name_of(mode)
+            << R"(", "device": ")" << (device.is_cpu() ? "cpu" : "cuda") << R"(", "threads": )" << options.threads
+            << R"(, "step_us": )" << timing.step_us << R"(, "min_us": )" << timing.min_us << R"(, "first_step_s": )"
+            << timing.first_step_s << R"(, "kernels": )" << kernels << R"(, "peak_bytes": )" << timing.peak_bytes
+            << R"(, "loss": )" << loss << '}' << std::endl;
+}
+
+void run(const Options& options) {
+  const Device device = Device::parse(options.device);
+  set_num_threads(options.threads);
+  allow_tf32(device.is_cuda());
+  for (const Workload& workload : options.workloads) {
+    for (const Mode mode : options.modes) report(workload, mode, device, options);
+  }
+}
+
+}  // namespace
+}  // namespace kindling::bench
+
+int main(int argc, char** argv) {
+  using namespace kindling::bench;
+  try {
+    const Options options = parse_options({argv + 1, argv + argc});
+    if (options.help) {
+      std::cout << usage();
+    } else {
+      run(options);
+    }
+  } catch (const std::exception& error) {
+    std::cerr << "kindling-bench: " << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,109 @@
+#include "measure.hpp"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "kindling/autodiff.hpp"
+#include "kindling/backend.hpp"
+#include "kindling/modes.hpp"
+
+namespace kindling::bench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+/// The same batches and the same first weights, every time.
+Start prepare(const Workload& workload, Device device) {
+  manual_seed(0);
+  return workload.prepare(autodiff(device));
+}
+
+struct KernelCounter : Decorator {
+  using Decorator::Decorator;
+
+  Values run(const Op& op, std::span<const Value> inputs) override {
+    Values outputs = inner().run(op, inputs);
+    const bool may_be_view = op.id >= OpId::reshape && op.id <= OpId::to_device;
+    if (!may_be_view || outputs[0].storage.get() != inputs[0].storage.get()) ++count;
+    return outputs;
+  }
+
+  std::size_t count = 0;
+};
+
+double loss_after_two_passes(const Workload& workload, Mode mode, Device hardware) {
+  const Run run = prepare(workload, hardware)(mode);
+  Tensor loss;
+  for (int i = 0; i < 2 * batch_count; ++i) loss = run.step(i % batch_count);
+  return loss.item();
+}
+
+}  // namespace
+
+Timing time_steps(const Workload& workload, Mode mode, Device hardware, double seconds) {
+  const Start start = prepare(workload, hardware);
+  hardware.synchronize();
+  hardware.reset_peak_memory();
+
+  const auto started = Clock::now();
+  const Run run = start(mode);
+  const auto seconds_per_step = [&](std::int64_t steps) {
+    const auto begun = Clock::now();
+    for (std::int64_t i = 0; i < steps; ++i) run.step(static_cast<int>(i % batch_count));
+    hardware.synchronize();
+    return seconds_since(begun) / static_cast<double>(steps);
+  };
+  seconds_per_step(1);
+  const double first_step_s = seconds_since(started);
+
+  std::array<double, 9> block_us{};
+  seconds_per_step(5);
+  const auto steps = static_cast<std::int64_t>(std::max(2.0, seconds / block_us.size() / seconds_per_step(5)));
+  for (double& us : block_us) us = 1e6 * seconds_per_step(steps);
+  std::sort(block_us.begin(), block_us.end());
+
+  return {.step_us = block_us[block_us.size() / 2],
+          .min_us = block_us.front(),
+          .first_step_s = first_step_s,
+          .peak_bytes = hardware.memory_stats().peak_bytes};
+}
+
+std::size_t count_kernels(const Workload& workload, Mode mode, Device hardware) {
+  if (mode == Mode::compiled) {
+    const Run run = prepare(workload, hardware)(mode);
+    run.step(0);
+    return run.plan().kernels.size();
+  }
+  const auto counter = std::make_shared<KernelCounter>(hardware);
+  const Run run = prepare(workload, Device(counter))(mode);
+  run.step(0);  // The first step may also set the optimizer up.
+  counter->count = 0;
+  run.step(1);
+  return counter->count;
+}
+
+double checked_loss(const Workload& workload, Mode mode, Device hardware) {
+  const std::string name(workload.name);
+  const double loss = loss_after_two_passes(workload, mode, hardware);
+  if (!std::isfinite(loss)) throw std::runtime_error(name + ": the loss is " + std::to_string(loss));
+  if (mode == Mode::eager) return loss;
+
+  // The two modes may multiply matrices with different kernels, and TF32 keeps only three digits of their inputs.
+  const double tolerance = hardware.is_cuda() && tf32_allowed() ? 5e-3 : 1e-4;
+  const double eager = checked_loss(workload, Mode::eager, hardware);
+  if (std::abs(loss - eager) > tolerance * std::abs(eager)) {
+    throw std::runtime_error(name + ": the loss is " + std::to_string(loss) + " compiled and " + std::to_string(eager) +
+                             " eager");
+  }
+  return loss;
+}
+
+}  // namespace kindling::bench

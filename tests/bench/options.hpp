@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "workloads.hpp"
+
+namespace kindling::bench {
+
+struct Options {
+  std::vector<Workload> workloads;
+  std::string device = "cpu";
+  std::vector<Mode> modes = {Mode::eager, Mode::compiled};
+  int threads = 2;
+  double seconds = 2;
+  bool help = false;
+};
+
+/// Throws if the command line makes no sense.
+Options parse_options(const std::vector<std::string>& words);
+std::string usage();
+
+}  // namespace kindling::bench
