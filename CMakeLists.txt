@@ -47,6 +47,11 @@ if(KINDLING_CUDA)
   endif()
   enable_language(CUDA)
   find_package(CUDAToolkit 12 REQUIRED)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)  # Debian 12 has 3.25.1, which does not know that nvcc takes C++20.
+    list(APPEND CMAKE_CUDA_COMPILE_FEATURES cuda_std_20)
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  endif()
 endif()
 
 add_library(kindling)
