@@ -1,0 +1,125 @@
+#include "src/files/file_output.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <vector>
+
+#include "kindling/detail/value_ops.hpp"
+
+namespace kindling::detail {
+namespace {
+
+/// With its final slash; empty for the working directory.
+std::string directory_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+/// Renaming onto a symbolic link would replace the link, and leave the file that it names as it was.
+std::string follow_links(std::string path) {
+  constexpr int most_links = 40;
+  for (int links = 0; links < most_links; ++links) {
+    std::string target(PATH_MAX, '\0');
+    const ssize_t length = ::readlink(path.c_str(), target.data(), target.size());
+    if (length < 0) return path;
+    target.resize(static_cast<std::size_t>(length));
+    path = (target.starts_with('/') ? "" : directory_of(path)).append(target);
+  }
+  reject("its symbolic links form a loop");
+}
+
+void visit_in_place(const Value& tensor, const std::function<void(std::span<const std::byte>)>& visit) {
+  constexpr std::size_t piece = 512 << 10;  // small enough to stay in cache between two passes over it
+  const std::span<const std::byte> bytes(tensor.data(), tensor.bytes());
+  for (std::size_t done = 0; done < bytes.size(); done += piece) {
+    visit(bytes.subspan(done, std::min(piece, bytes.size() - done)));
+  }
+}
+
+void visit_copies(const Value& tensor, std::vector<std::byte>& buffer,
+                  const std::function<void(std::span<const std::byte>)>& visit) {
+  if (tensor.bytes() <= buffer.size()) {
+    copy_to_host("write_tensors", tensor, buffer.data(), static_cast<std::size_t>(tensor.numel()), tensor.dtype);
+    visit(std::span(buffer).first(tensor.bytes()));
+    return;
+  }
+  int axis = 0;
+  while (tensor.shape[axis] == 1) ++axis;
+  const std::int64_t size = tensor.shape[axis];
+  visit_copies(narrow(tensor, axis, 0, size / 2), buffer, visit);
+  visit_copies(narrow(tensor, axis, size / 2, size - size / 2), buffer, visit);
+}
+
+}  // namespace
+
+OutputFile::OutputFile(const std::string& path)
+    : destination_(follow_links(path)), directory_(directory_of(destination_)), descriptor_(create_temporary()) {}
+
+int OutputFile::create_temporary() {
+  struct stat old = {};
+  const bool replaces = ::stat(destination_.c_str(), &old) == 0;
+  if (replaces && !S_ISREG(old.st_mode)) reject("it exists, and is not a regular file");
+
+  static std::atomic<unsigned> serial{0};
+  const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
+  int descriptor = -1;
+  while (descriptor < 0) {
+    temporary_ = concat(directory_, ".kindling-", ::getpid(), '-', serial++, ".tmp");
+    descriptor = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (descriptor < 0 && errno == ENOENT) reject("its directory does not exist");
+    if (descriptor < 0 && errno != EEXIST) reject_with_errno();
+  }
+  if (replaces) ::fchmod(descriptor, mode);  // undoes the umask, on file systems that have modes
+  return descriptor;
+}
+
+OutputFile::~OutputFile() {
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void OutputFile::append(std::span<const std::byte> bytes) {
+  overwrite(size_, bytes);
+  size_ += bytes.size();
+#ifdef __linux__
+  // The disk starts while we go on writing, which leaves `commit` little to wait for.
+  if (size_ - queued_ >= 8 << 20) {
+    ::sync_file_range(descriptor_.get(), static_cast<off_t>(queued_), static_cast<off_t>(size_ - queued_),
+                      SYNC_FILE_RANGE_WRITE);
+    queued_ = size_;
+  }
+#endif
+}
+
+void OutputFile::overwrite(std::uint64_t position, std::span<const std::byte> bytes) const {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t wrote =
+        ::pwrite(descriptor_.get(), bytes.data() + done, bytes.size() - done, static_cast<off_t>(position + done));
+    if (wrote < 0 && errno != EINTR) reject_with_errno();
+    if (wrote > 0) done += static_cast<std::size_t>(wrote);
+  }
+}
+
+void OutputFile::commit() {
+  if (::fsync(descriptor_.get()) != 0) reject_with_errno();
+  if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) reject_with_errno();
+  temporary_.clear();
+  // Not every file system can sync a directory, and by now the new file is whole and in place.
+  const Descriptor directory(::open((directory_ + ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (directory.get() >= 0) ::fsync(directory.get());
+}
+
+void for_each_piece(const Value& tensor, const std::function<void(std::span<const std::byte>)>& visit) {
+  if (tensor.numel() == 0) return;
+  if (tensor.device().is_cpu() && tensor.is_contiguous()) {
+    visit_in_place(tensor, visit);
+  } else {
+    std::vector<std::byte> buffer(std::min<std::size_t>(tensor.bytes(), 4 << 20));
+    visit_copies(tensor, buffer, visit);
+  }
+}
+
+}  // namespace kindling::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "kindling/detail/file_input.hpp"
+
+namespace kindling::detail {
+
+/// A temporary file that takes the place of `path` on `commit`, and is removed otherwise.
+class OutputFile {
+ public:
+  explicit OutputFile(const std::string& path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void append(std::span<const std::byte> bytes);
+  void append(std::string_view text) { append(std::as_bytes(std::span(text))); }
+  /// Replaces bytes that have been appended.
+  void overwrite(std::uint64_t position, std::span<const std::byte> bytes) const;
+  /// Makes the contents durable, then the name.
+  void commit();
+
+ private:
+  int create_temporary();
+
+  std::string destination_;
+  std::string directory_;
+  std::string temporary_;  ///< empty once committed
+  Descriptor descriptor_;
+  std::uint64_t size_ = 0;
+  std::uint64_t queued_ = 0;  ///< how much of the file the disk has been asked to take
+};
+
+/// Shows a tensor's elements to `visit` in row-major order, a few megabytes at most at a time, so that neither a view
+/// nor a tensor on a GPU is ever copied whole.
+void for_each_piece(const Value& tensor, const std::function<void(std::span<const std::byte>)>& visit);
+
+}  // namespace kindling::detail

@@ -1,0 +1,170 @@
+#include <clocale>
+#include <cstring>
+#include <limits>
+#include <locale>
+#include <numeric>
+
+#include "kindling/tensor_files.hpp"
+#include "support/backends.hpp"
+#include "support/expect.hpp"
+#include "support/files.hpp"
+
+namespace kindling::test {
+namespace {
+
+constexpr const char* both_formats[] = {"x.safetensors", "x.json"};
+
+TensorDict round_trip(const TensorDict& dict, const char* name) {
+  const Scratch scratch;
+  write_tensors(scratch.path(name), dict);
+  return read_tensors(scratch.path(name));
+}
+
+std::string bits_of(const Value& tensor) {
+  std::string bits(tensor.bytes(), '\0');
+  detail::copy_to_host("bits_of", tensor, bits.data(), tensor.numel(), tensor.dtype);
+  return bits;
+}
+
+void expect_identical(const TensorDict& actual, const TensorDict& expected) {
+  ASSERT_EQ(actual.names(), expected.names());
+  EXPECT_EQ(actual.metadata, expected.metadata);
+  for (const auto& [name, tensor] : expected) {
+    SCOPED_TRACE(name);
+    EXPECT_EQ(actual.at(name).device(), Device::cpu());
+    EXPECT_EQ(actual.at(name).dtype, tensor.dtype);
+    EXPECT_EQ(actual.at(name).shape, tensor.shape);
+    EXPECT_TRUE(bits_of(actual.at(name)) == bits_of(tensor));
+  }
+}
+
+void expect_both_keep(const TensorDict& dict) {
+  for (const char* name : both_formats) {
+    SCOPED_TRACE(name);
+    expect_identical(round_trip(dict, name), dict);
+  }
+}
+
+template <class Float, class Bits>
+Tensor from_bits(const std::vector<Bits>& bits) {
+  std::vector<Float> elements(bits.size());
+  std::memcpy(static_cast<void*>(elements.data()), bits.data(), bits.size() * sizeof(Bits));
+  return Tensor::from(elements);
+}
+
+/// Every pattern but the NaNs, whose exponent is that of `infinity` and whose mantissa is not zero.
+std::vector<std::uint16_t> half_patterns(unsigned infinity) {
+  std::vector<std::uint16_t> bits(1 << 16);
+  std::iota(bits.begin(), bits.end(), 0);
+  std::erase_if(bits, [=](unsigned pattern) { return (pattern & 0x7FFF) > infinity; });
+  return bits;
+}
+
+template <class Bits>
+std::vector<Bits> finite_patterns(Bits infinity) {
+  std::vector<Bits> bits = IntTensor::rand({50'000}, {.dtype = dtype_of<Bits>}).template to_vector<Bits>();
+  std::erase_if(bits, [=](Bits pattern) { return (pattern & infinity) == infinity; });
+  return bits;
+}
+
+/// What the files in fixtures/ hold. They were written at version 1, and must never be written again.
+TensorDict specimen(Device device = Device::cpu()) {
+  TensorDict dict;
+  const auto add = [&](const std::string& name, const auto& tensor) { dict.set(name, tensor.to_device(device)); };
+  const auto add_extremes = [&]<class T>(T zero) {
+    add(to_string(dtype_of<T>),
+        IntTensor::from(std::vector{std::numeric_limits<T>::min(), zero, std::numeric_limits<T>::max()}));
+  };
+  add("mask", BoolTensor::from({true, false, true}));
+  add("f32", from_bits<float, std::uint32_t>({0x7FC00000, 0x7F800000, 0xFF800000, 0x80000000, 1, 0x3DCCCCCD}));
+  add("f64", Tensor::from({0.1, -0.0, 5e-324, 1.7976931348623157e308}, {2, 2}, {.dtype = DType::f64}));
+  add("f16", from_bits<Float16, std::uint16_t>({0x7E00, 0x7BFF, 1}));
+  add("bf16", from_bits<BFloat16, std::uint16_t>({0x7FC0, 0x7F7F, 1}));
+  std::apply([&](auto... zero) { (add_extremes(zero), ...); },
+             std::tuple<std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t,
+                        std::uint32_t, std::uint64_t>{});
+  add("scalar", Tensor::full({}, 42));
+  add("empty", Tensor::zeros({0}));
+  add("no columns", Tensor::zeros({3, 0}));
+  add("é\"\\\n/../😀", IntTensor::from({1}));
+  dict.metadata = {{"note", "two\nlines"}, {"", std::string(1, '\0')}};
+  return dict;
+}
+
+BACKEND_TEST(Files, KeepEveryDtypeToTheBit) { expect_both_keep(specimen(device)); }
+
+BACKEND_TEST(Files, HoldAViewsOwnElements) {
+  TensorDict dict;
+  dict.set("transposed", floats({1, 2, 3, 4, 5, 6}, {2, 3}).transpose());
+  dict.set("expanded", ints({7, 8}).expand({2, 2}));
+  dict.set("narrowed", bools({true, false, true}).narrow(0, 1, 2));
+  for (const char* name : both_formats) {
+    const TensorDict loaded = round_trip(dict, name);
+    expect_same(loaded.get("transposed"), Tensor::from({1, 4, 2, 5, 3, 6}, {3, 2}), exactly);
+    expect_same(loaded.get<IntTensor>("expanded"), IntTensor::from({7, 8, 7, 8}, {2, 2}));
+    expect_values(loaded.get<BoolTensor>("narrowed"), {false, true});
+  }
+}
+
+BACKEND_TEST(Files, HoldTensorsOfManyPieces) {
+  const IntTensor counting = IntTensor::arange(3 * 600'001, on()).reshape({1, 600'001, 3});
+  TensorDict dict;
+  dict.set("dense", counting);
+  dict.set("strided", counting.transpose());
+  expect_identical(round_trip(dict, "x.safetensors"), dict);
+}
+
+BACKEND_TEST(Files, StoreABoolAsZeroOrOne) {
+  const Scratch scratch;
+  TensorDict dict;
+  dict.set("mask", ints({5, 0, -1}).to_bool());
+  write_tensors(scratch.path("x.safetensors"), dict);
+  EXPECT_TRUE(contents_of(scratch.path("x.safetensors")).ends_with(std::string("\1\0\1", 3)));
+}
+
+TEST(Files, KeepEveryHalfAndManyFloats) {
+  TensorDict dict;
+  dict.set("f16", from_bits<Float16>(half_patterns(0x7C00)));
+  dict.set("bf16", from_bits<BFloat16>(half_patterns(0x7F80)));
+  dict.set("f32", from_bits<float>(finite_patterns<std::uint32_t>(0x7F800000)));
+  dict.set("f64", from_bits<double>(finite_patterns<std::uint64_t>(0x7FF0000000000000)));
+  dict.set("wrong if rounded twice", Tensor::from({7.038531e-26F, -7.038531e-26F}));
+  expect_both_keep(dict);
+}
+
+TEST(Files, KeepTheBitsOfANanOnlyInBinary) {
+  TensorDict dict;
+  dict.set("x", from_bits<float, std::uint32_t>({0xFFA00001}));
+  expect_identical(round_trip(dict, "x.safetensors"), dict);
+  EXPECT_EQ(bits_of(round_trip(dict, "x.json").at("x")), bits_of(from_bits<float, std::uint32_t>({0x7FC00000}).raw()));
+}
+
+TEST(Files, MayHoldNothing) { expect_both_keep({}); }
+
+TEST(Files, OfVersionOneStillLoad) {
+  expect_identical(read_tensors("tests/files/fixtures/version1.safetensors"), specimen());
+  expect_identical(read_tensors("tests/files/fixtures/version1.json"), specimen());
+}
+
+TEST(Files, IgnoreTheCppLocale) {
+  struct DecimalComma : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+    char do_thousands_sep() const override { return '.'; }
+    std::string do_grouping() const override { return "\1"; }
+  };
+  TensorDict dict = specimen();
+  dict.set("wide", Tensor::zeros({12}));
+  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new DecimalComma));
+  expect_both_keep(dict);
+  std::locale::global(before);
+}
+
+TEST(Files, IgnoreTheCLocale) {
+  if (std::setlocale(LC_NUMERIC, "de_DE.UTF-8") == nullptr) GTEST_SKIP() << "the locale de_DE.UTF-8 is not installed";
+  expect_both_keep(specimen());
+  EXPECT_STREQ(std::localeconv()->decimal_point, ",");
+  EXPECT_NE(std::setlocale(LC_NUMERIC, "C"), nullptr);
+}
+
+}  // namespace
+}  // namespace kindling::test
