@@ -4,9 +4,12 @@
 
 #include "kindling/autodiff.hpp"
 #include "kindling/backend.hpp"
+#include "kindling/checkpoint.hpp"
 #include "kindling/compile.hpp"
 #include "kindling/custom_gradient.hpp"
 #include "kindling/custom_op.hpp"
+#include "kindling/data/idx.hpp"
+#include "kindling/data/loader.hpp"
 #include "kindling/derivatives.hpp"
 #include "kindling/flag.hpp"
 #include "kindling/gradcheck.hpp"
@@ -21,4 +24,5 @@
 #include "kindling/parameter.hpp"
 #include "kindling/recompute.hpp"
 #include "kindling/state.hpp"
+#include "kindling/tensor_files.hpp"
 #include "kindling/threads.hpp"

@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "kindling/flag.hpp"
+#include "kindling/load_options.hpp"
 #include "kindling/parameter.hpp"
+#include "kindling/tensor_dict.hpp"
 
 /// Names a module's children, once: modules, `Parameter`s, `State`s of any kind, and vectors, optionals and smart
 /// pointers of them. A module without it is abstract. One with no children writes `KINDLING_FIELDS()`.
@@ -52,6 +54,12 @@ class Module {
   std::vector<Parameter> parameters() const;
   /// Every cell in and under this module, parameters and other state alike.
   NamedStates named_states() const;
+
+  /// The present value of every cell, under each of its names. Training on does not change it.
+  TensorDict state_dict() const;
+  /// Sets every cell, which keeps its identity, device and dtype. If `dict` does not fit, this changes nothing and
+  /// throws with every difference.
+  LoadResult load_state_dict(const TensorDict& dict, const LoadOptions& options = {});
 
   /// Moves every cell. Each keeps its identity, so ties and optimizers follow.
   void to(Device device);
