@@ -1,0 +1,40 @@
+function(kindling_add_example name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE kindling::kindling)
+  kindling_set_warnings(${name})
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  kindling_add_example(${name} ${source})
+endforeach()
+kindling_add_example(demo demo/main.cpp)
+
+if(NOT KINDLING_BUILD_TESTS)
+  return()
+endif()
+
+# These check their own results.
+foreach(name binary_classifier custom_gradient custom_kernel custom_layer logging_backend pinn)
+  if(TARGET ${name})
+    add_test(NAME example_${name} COMMAND ${name})
+  endif()
+endforeach()
+
+add_test(NAME demo_generated COMMAND demo --generated --epochs 2 --min-accuracy 95 --output demo_generated)
+
+# 88.3% is the figure that Fashion-MNIST's authors list for a multilayer perceptron.
+set(fashion_mnist /usr/share/datasets/fashion-mnist)
+add_test(NAME demo_fashion_mnist COMMAND demo --data ${fashion_mnist} --min-accuracy 88.3 --output demo_fashion_mnist)
+set_tests_properties(demo_fashion_mnist PROPERTIES RUN_SERIAL ON)
+
+# The first program reads images.gz and labels.gz in its working folder.
+set(folder ${CMAKE_CURRENT_BINARY_DIR}/first_program_run)
+file(MAKE_DIRECTORY ${folder})
+file(CREATE_LINK ${fashion_mnist}/t10k-images-idx3-ubyte.gz ${folder}/images.gz SYMBOLIC)
+file(CREATE_LINK ${fashion_mnist}/t10k-labels-idx1-ubyte.gz ${folder}/labels.gz SYMBOLIC)
+add_test(NAME example_first_program COMMAND first_program WORKING_DIRECTORY ${folder})
+if(NOT EXISTS ${fashion_mnist})
+  set_tests_properties(demo_fashion_mnist example_first_program PROPERTIES DISABLED ON)
+endif()
