@@ -29,6 +29,7 @@ struct Subscript {
   attr::Region region;   ///< of that shape; whole on the axes that tensors cover
   unsigned dropped = 0;  ///< a bit for each axis that an integer removes
   std::vector<Picker> pickers;
+  bool apart = false;  ///< something else stands between two of the tensors and integers
 
   void add_axis(std::int64_t size, std::int64_t start, std::int64_t count, std::int64_t step) {
     shape.push_back(size);
@@ -64,6 +65,15 @@ int axes_taken(const Index& index) {
   return std::holds_alternative<Dim>(index.entry) || std::holds_alternative<Slice>(index.entry) ? 1 : 0;
 }
 
+/// As in NumPy, an integer counts as a tensor of rank 0 here, and an Ellipsis parts two even if it covers no axis.
+bool stand_apart(const Indices& indices) {
+  const auto picks = [](const Index& index) {
+    return std::holds_alternative<Dim>(index.entry) || std::holds_alternative<Value>(index.entry);
+  };
+  const auto gap = std::find_if_not(std::ranges::find_if(indices, picks), indices.end(), picks);
+  return std::any_of(gap, indices.end(), picks);
+}
+
 Subscript resolve(const char* who, const Shape& shape, const Indices& indices) {
   int spare = shape.size();
   for (const Index& index : indices) spare -= axes_taken(index);
@@ -72,6 +82,7 @@ Subscript resolve(const char* who, const Shape& shape, const Indices& indices) {
   Subscript subscript;
   int axis = 0;
   bool seen_ellipsis = false;
+  subscript.apart = stand_apart(indices);
   for (const Index& index : indices) {
     if (const auto* integer = std::get_if<Dim>(&index.entry)) {
       const std::int64_t position = *integer;
@@ -122,15 +133,13 @@ std::vector<IntTensor> picked_positions(const char* who, const Subscript& subscr
 }
 
 Selection select(const char* who, const Value& x, const Subscript& subscript) {
-  const auto& [shape, region, dropped, pickers] = subscript;
+  const auto& [shape, region, dropped, pickers, apart] = subscript;
   const std::vector<IntTensor> picked = picked_positions(who, subscript);
   Shape block;
   for (const IntTensor& positions : picked) block = broadcast_shapes(who, block, positions.shape());
 
-  const int first_picked = pickers.front().first;
-  const int after_picked = pickers.back().first + pickers.back().count;
-  int low = first_picked;
-  int high = after_picked;
+  int low = pickers.front().first;
+  int high = pickers.back().first + pickers.back().count;
   for (int axis = 0; axis < shape.size(); ++axis) {
     if (subscript.is_whole(axis) && !subscript.is_dropped(axis)) continue;
     low = std::min(low, axis);
@@ -143,7 +152,6 @@ Selection select(const char* who, const Value& x, const Subscript& subscript) {
   std::int64_t stride = 1;
   std::int64_t offset = 0;
   int axes_after_block = 0;
-  bool apart = false;
   const auto add = [&](const IntTensor& share, int axes_after) {
     const IntTensor placed = share.reshape(share.shape().replace(share.dim(), share.dim(), repeated(axes_after, 1)));
     positions = positions ? *positions + placed : placed;
@@ -161,7 +169,6 @@ Selection select(const char* who, const Value& x, const Subscript& subscript) {
     }
     offset += region.start[axis] * stride;
     if (subscript.is_dropped(axis)) continue;
-    apart |= axis > first_picked && axis < after_picked;
     add(IntTensor(iota(x, region.shape[axis])) * (region.step[axis] * stride), span.size());
     span = span.replace(0, 0, {region.shape[axis]});
   }
