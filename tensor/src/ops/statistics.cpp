@@ -40,7 +40,7 @@ Tensor vector_norm(const Tensor& x, double p, const Axes& axes, bool keepdim) {
   if (std::isnan(p)) fail("norm", "p is NaN");
   if (p == 2) return safe_power(square(x).sum(axes, keepdim), 0.5);
   if (p == 1) return abs(x).sum(axes, keepdim);
-  if (p == 0) return abs(sign(x)).sum(axes, keepdim);
+  if (p == 0) return abs(sign(kindling::where(isnan(x), 1, x))).sum(axes, keepdim);
   if (std::isfinite(p)) return safe_power(safe_power(abs(x), p).sum(axes, keepdim), 1 / p);
   if (count_over(x, axes) == 0) fail("norm", "cannot take an infinite norm over an empty axis of shape ", x.shape());
   return p > 0 ? abs(x).amax(axes, keepdim) : abs(x).amin(axes, keepdim);
