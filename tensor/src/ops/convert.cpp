@@ -5,7 +5,13 @@
 
 namespace kindling::detail {
 
-Value cast(const Value& x, DType dtype, Kind kind) { return cast(x, dtype_for("cast", kind, {.dtype = dtype})); }
+Value cast(const Value& x, DType dtype, Kind kind) {
+  if (kind_of(dtype) != kind) {
+    fail("cast", "the dtype ", dtype, " is not of the same kind as ", default_dtype(kind),
+         "; to_float(), to_int() and to_bool() each give their own kind");
+  }
+  return cast(x, dtype);
+}
 
 Value cast(const Value& x, DType dtype) {
   check_usable("cast", x);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kindling/detail/building_blocks.hpp"
 #include "src/op_rules.hpp"
 
@@ -15,6 +17,10 @@ Value product(const Value& a, const Value& b) {
   if (b.rank() == 1) return squeeze(product(a, unsqueeze(b, 1)), -1);
   // One tall product is faster than a batch that shares its right side, and gives that side's gradient in one step.
   if (a.rank() > 2 && b.rank() == 2) return reshape(product(flatten(a, 0, -2), b), with_size(a.shape, -1, b.shape[1]));
+  for (int axis = -std::min(a.rank(), b.rank()); axis < -2; ++axis) {
+    if (a.shape[axis] == b.shape[axis] || a.shape[axis] == 1 || b.shape[axis] == 1) continue;
+    fail("matmul", "cannot multiply ", a.shape, " by ", b.shape, ": the leading axes do not broadcast");
+  }
   const Shape batch = broadcast_shapes("matmul", batch_of(a.shape), batch_of(b.shape));
   return run_op(OpId::matmul, over_batch(a, batch), over_batch(b, batch));
 }
