@@ -85,7 +85,7 @@ void cross_entropy(const Op& op, Inputs inputs, Inputs outputs) {
   double kept_weight = 0;
   for (const std::int64_t target : std::span(problem.targets, problem.rows)) {
     if (problem.is_ignored(target)) continue;
-    if (!problem.is_class(target)) throw_bad_index("cross_entropy", target, problem.classes);
+    if (!problem.is_class(target)) throw_bad_index(problem.name, target, problem.classes);
     kept_weight += problem.weight(target);
   }
   const double scale = problem.scale(kept_weight);

@@ -33,6 +33,7 @@ struct CrossEntropyProblem {
     return kept_weight == 0 ? 0 : 1 / kept_weight;
   }
 
+  const char* name = "cross_entropy";  ///< a host address, even on the device
   const float* logits;
   const std::int64_t* targets;
   const float* weights;

@@ -1,0 +1,84 @@
+#include "cuda/queue.hpp"
+
+#include "cuda/gpu.hpp"
+#include "kindling/custom_op.hpp"
+#include "kindling/detail/fail.hpp"
+#include "kindling/detail/geometry.hpp"
+#include "src/copies.hpp"
+
+namespace kindling::detail::cuda {
+namespace {
+
+void custom(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
+  const CustomOpDefinition& definition = *op.get<attr::Custom>().definition;
+  if (!definition.cuda) fail(op.name(), "this CustomOp has no cuda kernel; give it one, or move its inputs to the cpu");
+  definition.cuda({op, inputs, outputs, queue.stream});
+  check(cudaGetLastError(), definition.name.c_str());
+}
+
+Kernel* kernel_for(OpId id, Inputs inputs) {
+  switch (id) {
+    case OpId::arange: return arange;
+    case OpId::random: return random;
+    case OpId::sum:
+    case OpId::mean:
+    case OpId::prod:
+    case OpId::amax:
+    case OpId::amin:
+    case OpId::argmax:
+    case OpId::argmin: return reduce;
+    case OpId::cumsum:
+    case OpId::cumprod: return scan;
+    case OpId::argsort: return argsort;
+    case OpId::searchsorted: return searchsorted;
+    case OpId::check: return check_all;
+    case OpId::check_index: return check_index;
+    case OpId::gather: return gather;
+    case OpId::scatter:
+    case OpId::scatter_add: return scatter;
+    case OpId::pack_bits: return pack_bits;
+    case OpId::unpack_bits: return unpack_bits;
+    case OpId::hamming_distance: return hamming_distance;
+    case OpId::matmul:
+    case OpId::linear: return kind_of(inputs[0].dtype) == Kind::floating ? multiply_floats : multiply_integers;
+    case OpId::cross_entropy: return cross_entropy;
+    case OpId::adam: return adam;
+    case OpId::custom: return custom;
+    default: return elementwise;
+  }
+}
+
+}  // namespace
+
+Queue::Queue(Gpu& gpu, cudaStream_t capturing)
+    : gpu(gpu),
+      stream(capturing ? capturing : gpu.stream()),
+      failure(gpu.failure()),
+      multiprocessors(gpu.multiprocessors()),
+      is_capturing_(capturing != nullptr) {}
+
+void Queue::run(const Op& op, Inputs inputs, Inputs outputs) {
+  const auto strided_copy = [this](const Value& from, const Value& to, bool is_write) {
+    copy(*this, from, to, is_write);
+  };
+  if (!run_copies(op, inputs, outputs, true, strided_copy)) kernel_for(op.id, inputs)(*this, op, inputs, outputs);
+}
+
+const StorageRef& Queue::scratch_storage(std::int64_t count, std::size_t element_bytes) {
+  return held_.emplace_back(gpu.allocate(checked_multiply("scratch", count, static_cast<std::int64_t>(element_bytes))));
+}
+
+Value Queue::dense_copy(const Value& x) {
+  Value dense;
+  static_cast<Layout&>(dense) = Layout::dense(x.shape, x.dtype);
+  dense.storage = scratch_storage(x.numel(), size_of(x.dtype));
+  copy(*this, x, dense);
+  return dense;
+}
+
+// Eager kernels run one after another and can share a counter. Those of a graph may overlap.
+unsigned* Queue::ticket() {
+  return is_capturing_ ? reinterpret_cast<unsigned*>(held_.emplace_back(gpu.zeroed_word())->data) : gpu.eager_ticket();
+}
+
+}  // namespace kindling::detail::cuda
