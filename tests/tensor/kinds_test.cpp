@@ -109,7 +109,8 @@ static_assert(std::is_same_v<decltype(F().argmax()), I>);
 static_assert(std::is_same_v<decltype(B().sum()), I> && std::is_same_v<decltype(I().any()), B>);
 static_assert(std::is_same_v<decltype(where(B(), 1, 0)), I>);
 static_assert(std::is_same_v<decltype(where(B(), 1.0, 0)), F>);
-static_assert(std::is_same_v<decltype(bitcast<float>(I())), F> && std::is_same_v<decltype(Parameter() * 2), F>);
+static_assert(std::is_same_v<decltype(bitcast<float>(I())), F>);
+static_assert(std::is_same_v<decltype(Parameter() * 2), F>);
 
 /// The narrowest dtype of the kind that holds every value of both.
 std::optional<DType> holding_both(DType a, DType b) {
