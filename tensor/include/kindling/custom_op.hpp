@@ -103,8 +103,9 @@ class CustomOp {
   template <AnyTensor... Outputs, TensorLike... Inputs>
   std::tuple<Outputs...> call(const Inputs&... inputs) const {
     const Values outputs = run({inputs.raw()...}, {Outputs::kind...});
-    std::size_t next = 0;
-    return {Outputs(outputs[next++])...};
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return std::tuple<Outputs...>(Outputs(outputs[I])...);
+    }(std::index_sequence_for<Outputs...>());
   }
 
  private:
