@@ -65,7 +65,8 @@ class BackwardPass {
       while (!frontier.empty() && frontier.top() == &node) frontier.pop();
       visits_.push_back({&node});
       for (const Edge& input : node.inputs) {
-        if (input) frontier.push(input.node.get());
+        // A compiled result has no age to be ruled out by, and any target may lie behind it.
+        if (input && node.serial > oldest) frontier.push(&GraphNode::of(*input.node));
       }
     }
   }
