@@ -22,7 +22,10 @@ CustomOp::CustomOp(CustomOpDefinition definition) {
 }
 
 Values CustomOp::run(std::vector<Value> inputs, const std::vector<Kind>& kinds) const {
-  for (Value& input : inputs) input = detail::contiguous(input);
+  for (Value& input : inputs) {
+    detail::check_usable(definition_->name, input);
+    input = detail::contiguous(input);
+  }
   Values outputs = detail::dispatch({OpId::custom, attr::Custom{definition_}}, inputs);
   if (outputs.size() != kinds.size()) {
     detail::fail(definition_->name, "it has ", outputs.size(), " outputs, and the call takes ", kinds.size(),
