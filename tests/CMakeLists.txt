@@ -18,3 +18,17 @@ foreach(suite tensor files backends capture autograd nn data)
     add_test(NAME ${suite} COMMAND test_${suite} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
+
+# The backends' tests also reach their private headers.
+target_include_directories(test_backends PRIVATE ${PROJECT_SOURCE_DIR}/backends)
+if(KINDLING_CUDA)
+  target_sources(test_backends PRIVATE backends/cuda/nvrtc_test.cpp)
+  target_link_libraries(test_backends PRIVATE CUDA::nvrtc)
+endif()
+
+# The runs above use the best instruction set. These repeat what depends on it with the others.
+foreach(isa baseline avx2)
+  add_test(NAME backends_${isa} COMMAND test_backends --gtest_brief=1 --gtest_filter=Backends/Cpu.*:Devices.*)
+  add_test(NAME tensor_${isa} COMMAND test_tensor --gtest_brief=1 --gtest_filter=Backends/Cpu.*-*Huge*)
+  set_tests_properties(backends_${isa} tensor_${isa} PROPERTIES ENVIRONMENT KINDLING_CPU_ISA=${isa})
+endforeach()

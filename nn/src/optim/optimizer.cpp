@@ -7,6 +7,7 @@
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/modes.hpp"
 #include "kindling/ops/arithmetic.hpp"
+#include "kindling/ops/compare.hpp"
 
 namespace kindling::optim {
 namespace {
@@ -20,7 +21,7 @@ double checked(std::string_view who, std::string_view setting, double value) {
 }  // namespace
 
 Optimizer::Optimizer(std::string name, const Groups& groups, LearningRate lr, double weight_decay)
-    : name_(std::move(name)), schedule_(std::move(lr.schedule)), scheduled_(schedule_ ? 1 : 0) {
+    : name_(std::move(name)) {
   std::set<const detail::Cell*> seen;
   for (const Group& group : groups) {
     const double scale = checked(name_, "lr_scale", group.lr_scale);
@@ -36,7 +37,9 @@ Optimizer::Optimizer(std::string name, const Groups& groups, LearningRate lr, do
   if (members_.empty()) detail::fail(name_, "got no parameters");
   const Device device = members_[0].parameter.device();
   lr_ = State(Tensor::full({}, checked(name_, "lr", lr.value), {.dtype = DType::f64, .device = device}));
-  if (schedule_) steps_.emplace(IntTensor::zeros({}, {.device = device}));
+  if (lr.schedule)
+    scheduled_ = {std::move(lr.schedule), IntTensor::zeros({}, {.device = device}),
+                  BoolTensor::ones({}, {.device = device})};
 }
 
 std::vector<State<Tensor>> Optimizer::add_state(const std::string& name) {
@@ -57,9 +60,13 @@ std::vector<State<IntTensor>> Optimizer::add_counter(const std::string& name) {
   return counters;
 }
 
+NamedStates Optimizer::rate_states() const {
+  if (!scheduled_) return {{"lr", lr_}};
+  return {{"lr", lr_}, {"schedule_step", scheduled_->step}, {"schedule_is_on", scheduled_->is_on}};
+}
+
 NamedStates Optimizer::named_states() const {
-  NamedStates named{{"lr", lr_}};
-  if (steps_) named.emplace_back("schedule_step", *steps_);
+  NamedStates named = rate_states();
   std::set<std::string> taken;
   for (std::size_t i = 0; i < members_.size(); ++i) {
     // Two models may use the same names, and a bare parameter has none.
@@ -74,17 +81,17 @@ void Optimizer::set_lr(double lr) {
   detail::forbid_while_recording("set_lr", "cannot set the rate",
                                  "call it between steps, or give the optimizer a schedule");
   lr_.assign(Tensor::full({}, checked("set_lr", "lr", lr), {.dtype = DType::f64, .device = lr_.device()}));
-  scheduled_.set(0);
+  if (scheduled_) scheduled_->is_on.assign(BoolTensor::zeros({}, {.device = lr_.device()}));
 }
 
 double Optimizer::lr() const { return next_lr().item(); }
 
 Tensor Optimizer::next_lr() const {
-  if (!scheduled_ || !steps_) return lr_.value();
-  const Tensor lr = schedule_(steps_->value());
+  if (!scheduled_) return lr_.value();
+  const Tensor lr = scheduled_->rate(scheduled_->step.value());
   if (!lr.defined() || lr.numel() != 1)
     detail::fail(name_, "the schedule must give one element, and gave shape ", lr.shape());
-  return lr.reshape({});
+  return where(scheduled_->is_on.value(), lr.reshape({}).to_device(lr_.device()), lr_.value());
 }
 
 // A model may be moved after its optimizer was made. That is no part of a step, so a recording must not see it.
@@ -98,8 +105,9 @@ void Optimizer::follow_parameters() {
       if (kind_of(state.dtype()) == Kind::floating) state.to(dtype);
     }
   }
-  lr_.to(members_[0].parameter.device());
-  if (steps_) steps_->to(lr_.device());
+  if (const Device device = members_[0].parameter.device(); lr_.device() != device) {
+    for (const auto& [name, state] : rate_states()) state.to(device);
+  }
 }
 
 Tensor Optimizer::rate_for(const Update& update, const Tensor& lr) {
@@ -122,7 +130,7 @@ void Optimizer::step(const Gradients& gradients) {
                  "the model's, on an autodiff() device, and not frozen?");
   }
   update(updates, next_lr());
-  if (scheduled_ && steps_) steps_->assign(steps_->value() + 1);
+  if (scheduled_) scheduled_->step.assign(scheduled_->step.value() + 1);
 }
 
 }  // namespace kindling::optim

@@ -10,7 +10,6 @@
 #include <utility>
 #include <vector>
 
-#include "kindling/flag.hpp"
 #include "kindling/gradients.hpp"
 #include "kindling/parameter.hpp"
 
@@ -97,15 +96,20 @@ class Optimizer {
     NamedStates states;
   };
 
+  struct Scheduled {
+    Schedule rate;
+    State<IntTensor> step;
+    State<BoolTensor> is_on;  ///< until `set_lr`; a cell, so that checkpoints have it
+  };
+
+  NamedStates rate_states() const;
   Tensor next_lr() const;
   void follow_parameters();
 
   std::string name_;
   std::vector<Member> members_;
-  Schedule schedule_;
-  Flag scheduled_;
   State<Tensor> lr_;
-  std::optional<State<IntTensor>> steps_;
+  std::optional<Scheduled> scheduled_;
 };
 
 }  // namespace kindling::optim

@@ -1,0 +1,134 @@
+// The tuned kernels on shapes that cross their tiles, blocks and pieces, against plain loops.
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <numeric>
+
+#include "kindling/kindling.hpp"
+#include "support/backends.hpp"
+#include "support/expect.hpp"
+
+namespace kindling::test {
+namespace {
+
+/// Small whole numbers, whose sums and products are exact in any order.
+Tensor whole_numbers(const Shape& shape, const TensorOptions& options) {
+  return Tensor::randint(-4, 5, shape, options);
+}
+
+std::vector<double> plain_linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const auto [m, n, k] = std::tuple(x.size(0), weight.size(0), x.size(1));
+  const std::vector<double> xs = x.to_vector<double>();
+  const std::vector<double> weights = weight.to_vector<double>();
+  const std::vector<double> biases = bias.to_vector<double>();
+  std::vector<double> out;
+  for (std::int64_t i = 0; i < m * n; ++i) {
+    const double* row = &xs[i / n * k];
+    out.push_back(std::inner_product(row, row + k, &weights[i % n * k], biases[i % n]));
+  }
+  return out;
+}
+
+BACKEND_TEST(Kernels, ProductsOfAwkwardShapesInEveryStorageOrder) {
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    for (const Shape& mnk :
+         {Shape{1, 1, 1}, {5, 3, 2}, {7, 33, 257}, {101, 131, 17}, {397, 10, 9}, {3, 130, 531}, {1, 65, 40}}) {
+      const Tensor x = whole_numbers({mnk[0], mnk[2]}, on(dtype));
+      const Tensor weight = whole_numbers({mnk[1], mnk[2]}, on(dtype));
+      const Tensor bias = whole_numbers({mnk[1] + 1}, on(dtype)).narrow(0, 1, mnk[1]);
+      const std::vector<double> expected = plain_linear(x, weight, bias);
+      const auto layouts = [](const Tensor& matrix) {
+        return std::vector{matrix, matrix.transpose().contiguous().transpose(),
+                           matrix.pad({1, 2}).narrow(1, 1, matrix.size(1)),
+                           matrix.flip({0, 1}).contiguous().flip({0, 1})};
+      };
+      for (const Tensor& left : layouts(x)) {
+        for (const Tensor& right : layouts(weight)) expect_values(nn::linear(left, right, bias), expected, exactly);
+      }
+    }
+  }
+}
+
+BACKEND_TEST(Kernels, ABatchOfMoreProductsThanAGridAxisHolds) {
+  const Tensor a = whole_numbers({70001, 2, 3}, on());
+  const Tensor b = whole_numbers({70001, 3, 2}, on());
+  expect_same(matmul(a, b), (a.unsqueeze(3) * b.unsqueeze(1)).sum(2), exactly);
+}
+
+BACKEND_TEST(Kernels, ProductsAreFullPrecisionUnlessTf32IsAllowed) {
+  const Tensor x = Tensor::full({128, 128}, 1 + 0x1p-14, on());
+  const Tensor identity = Tensor::eye(128, on());
+  expect_same(matmul(x, identity), x, exactly);
+  allow_tf32(true);
+  const Tensor rounded = matmul(x, identity);
+  allow_tf32(false);
+  expect_same(rounded, x, {.relative = 0x1p-10, .absolute = 0});
+}
+
+BACKEND_TEST(Kernels, LongReductionsAndScansAreCutIntoPieces) {
+  for (const Shape& shape : {Shape{300007, 1}, {70001, 3}, {3, 70001}, {1031, 259}, {9, 5003}}) {
+    const IntTensor x = IntTensor::randint(-1000000, 1000000, shape, on());
+    const std::vector<std::int64_t> values = x.to_vector();
+    for (const int axis : {0, 1}) {
+      const std::int64_t stride = axis == 0 ? shape[1] : 1;
+      std::vector<std::int64_t> running = values;
+      std::vector<std::int64_t> best(shape[1 - axis]);
+      for (std::int64_t i = 0; i < x.numel(); ++i) {
+        const auto [position, line] =
+            axis == 0 ? std::pair(i / shape[1], i % shape[1]) : std::pair(i % shape[1], i / shape[1]);
+        if (position > 0) running[i] += running[i - stride];
+        if (values[i] > values[i - (position - best[line]) * stride]) best[line] = position;
+      }
+      expect_values(x.cumsum(axis), running);
+      expect_same(x.sum(axis, true), ints(running, shape).narrow(axis, -1, 1));
+      expect_same(x.to_float().sum(axis), x.sum(axis).to_float(), exactly);
+      expect_values(x.argmax(axis), best);
+    }
+  }
+}
+
+BACKEND_TEST(Kernels, LongSortsAreStable) {
+  for (const std::int64_t length : {63, 64, 65, 129, 20011}) {
+    const IntTensor x = IntTensor::randint(0, 50, {length}, on());
+    const std::vector<std::int64_t> values = x.to_vector();
+    std::vector<std::int64_t> order(length);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(), [&](std::int64_t i) { return values[i]; });
+    expect_values(x.argsort(0, true), order);
+  }
+}
+
+BACKEND_TEST(Kernels, LongScattersResolveRepeatsInOrder) {
+  constexpr std::int64_t length = 1000;
+  const Tensor source = Tensor::randn({length, 3}, on());
+  const std::vector<float> values = source.to_vector();
+  for (const std::int64_t distinct_columns : {1, 3}) {
+    const IntTensor index = IntTensor::randint(0, 7, {length, distinct_columns}, on()).expand({length, 3});
+    const std::vector<std::int64_t> places = index.to_vector();
+    std::vector<float> sums(21);
+    std::vector<float> lasts(21);
+    for (std::int64_t i = 0; i < 3 * length; ++i)
+      sums[3 * places[i] + i % 3] += lasts[3 * places[i] + i % 3] = values[i];
+    const Tensor zeros = Tensor::zeros({7, 3}, on());
+    expect_same(scatter_add(zeros, 0, index, source), Tensor::from(sums, {7, 3}), exactly);
+    expect_same(scatter(zeros, 0, index, source), Tensor::from(lasts, {7, 3}), exactly);
+    const Tensor subscripted = index_put(zeros, {index, IntTensor::arange(3, on())}, source, true);
+    expect_same(subscripted, Tensor::from(sums, {7, 3}), exactly);
+  }
+}
+
+TEST(Devices, TheInstructionSetObeysItsLimit) {
+  const char* limit = std::getenv("KINDLING_CPU_ISA");
+  const std::vector<std::string_view> order{"baseline", "avx2", "avx512"};
+  EXPECT_LE(std::ranges::find(order, cpu_instruction_set()), std::ranges::find(order, limit ? limit : "avx512"));
+}
+
+TEST(Devices, AGpuThatIsNotThereSaysWhy) {
+  expect_error([] { Device::cuda(Device::cuda_count()); }, {"cannot use cuda:", "Device::best()"});
+  EXPECT_EQ(Device::best().is_cuda(), Device::cuda_count() > 0);
+  expect_values(Tensor::ones({2}, {.device = Device::best()}) * 3, {3, 3});
+}
+
+}  // namespace
+}  // namespace kindling::test

@@ -1,0 +1,133 @@
+// Each pass on a small recorded graph.
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "capture/passes.hpp"
+#include "capture/recorder.hpp"
+#include "kindling/detail/interceptor.hpp"
+#include "kindling/ops.hpp"
+#include "kindling/state.hpp"
+
+namespace kindling::detail {
+namespace {
+
+using testing::ElementsAre;
+
+/// What `f` does to a vector of 100 floats.
+Graph graph_of(const std::function<Tensor(const Tensor&)>& f) {
+  Packed arguments;
+  arguments.values.push_back(Tensor::zeros({100}).raw());
+  return record(
+      [&](const Packed& placeholders) {
+        Packed results;
+        results.values.push_back(f(Tensor(placeholders.values[0])).raw());
+        return results;
+      },
+      arguments);
+}
+
+std::vector<std::string> lines_of(const Graph& graph) {
+  std::vector<std::string> lines(graph.instructions.size());
+  std::ranges::transform(graph.instructions, lines.begin(), [](const Instruction& step) { return to_string(step); });
+  return lines;
+}
+
+TEST(Recorder, ViewsLeaveNoInstruction) {
+  const Graph graph = graph_of([](const Tensor& x) { return exp(x.reshape({10, 10}).transpose().narrow(0, 2, 3)); });
+  ASSERT_THAT(lines_of(graph), ElementsAre("%1 f32[3, 10] = exp(%0)"));
+  EXPECT_EQ(graph.instructions[0].inputs[0].strides, (Strides{1, 10}));
+  EXPECT_EQ(graph.instructions[0].inputs[0].offset, 2);
+}
+
+TEST(FoldScalars, ComputesWithFilledTensorsAndDropsProductsWithOne) {
+  const Graph graph = graph_of([](const Tensor& x) { return (x * ones_like(x)) + Tensor::full({}, 6) / 4; });
+  EXPECT_THAT(lines_of(remove_dead_work(fold_scalars(graph))), ElementsAre("%5 f32[100] = add(%0, 1.5)"));
+}
+
+TEST(FoldScalars, LeavesAProductWithOneThatBroadcasts) {
+  const Graph graph = graph_of([](const Tensor& x) { return x * Tensor::ones({2, 100}); });
+  EXPECT_THAT(lines_of(remove_dead_work(fold_scalars(graph))), ElementsAre("%2 f32[2, 100] = mul(%0, 1)"));
+}
+
+TEST(FoldScalars, DoesNotLookThroughABitcast) {
+  const Graph graph = graph_of([](const Tensor& x) { return x + bitcast<float>(IntTensor::ones({}, {DType::i32})); });
+  EXPECT_THAT(lines_of(fold_scalars(graph)), ElementsAre("%1 i32[] = full(1)", "%2 f32[100] = add(%0, %1)"));
+}
+
+TEST(MergeRepeatedWork, FollowsChainsAndTellsViewsApart) {
+  const Graph graph = graph_of([](const Tensor& x) {
+    const Tensor first = sin(exp(x));
+    const Tensor second = sin(exp(x));
+    const Tensor mirrored = exp(x.flip(0));
+    return lerp(first, second, mirrored);
+  });
+  EXPECT_THAT(lines_of(merge_repeated_work(graph)),
+              ElementsAre("%1 f32[100] = exp(%0)", "%2 f32[100] = sin(%1)", "%5 f32[100] = exp(%0)",
+                          "%6 f32[100] = lerp(%2, %2, %5)"));
+}
+
+TEST(MergeRepeatedWork, StopsAtAFence) {
+  const Graph graph = graph_of([](const Tensor& x) {
+    const Tensor first = exp(x);
+    Interceptor::current()->fence();
+    return first + exp(x);
+  });
+  EXPECT_EQ(merge_repeated_work(graph).instructions.size(), 3);
+}
+
+TEST(RemoveDeadWork, KeepsWhatCanFail) {
+  const Graph graph = graph_of([](const Tensor& x) {
+    x.index_select(0, exp(x).to_int());
+    sin(x);
+    return -x;
+  });
+  EXPECT_THAT(lines_of(remove_dead_work(graph)), ElementsAre("%1 f32[100] = exp(%0)", "%2 i64[100] = cast(%1)",
+                                                             "%3 i64[100] = check_index(%2)", "%6 f32[100] = neg(%0)"));
+}
+
+TEST(WriteCellsInPlace, APutTakesThePlaceOfItsAssignment) {
+  const State cell(Tensor::zeros({5, 100}));
+  const Graph graph = graph_of([&](const Tensor& x) {
+    cell.assign(index_put(cell.value(), {2}, x));
+    return x;
+  });
+  EXPECT_THAT(lines_of(write_cells_in_place(graph)), ElementsAre("%1 = slice_put(%1, %0)"));
+}
+
+TEST(WriteCellsInPlace, WaitsWhileTheOldValueIsNeeded) {
+  const State cell(Tensor::zeros({100}));
+  const Graph graph = graph_of([&](const Tensor& x) {
+    const Tensor old = cell.value();
+    cell.assign(x);
+    return exp(old);
+  });
+  EXPECT_THAT(lines_of(write_cells_in_place(graph)),
+              ElementsAre("%2 = assign(%1, %0)", "%3 f32[100] = exp(%1)", "%1 = assign(%1, %2)"));
+}
+
+TEST(WriteCellsInPlace, CopiesAResultOutFirst) {
+  const State cell(Tensor::zeros({100}));
+  const Graph graph = graph_of([&](const Tensor& x) {
+    Tensor old = cell.value();
+    cell.assign(x);
+    return old;
+  });
+  EXPECT_THAT(lines_of(write_cells_in_place(graph)), ElementsAre("%3 f32[100] = copy(%1)", "%1 = assign(%1, %0)"));
+}
+
+TEST(Arena, AChainTakesTurnsInTwoPlaces) {
+  const Arena arena = lay_out_arena(graph_of([](const Tensor& x) { return exp(cos(sin(tanh(abs(x))))); }));
+  std::vector<std::size_t> offsets;
+  for (const Arena::Place& place : arena.places) offsets.push_back(place.offset);
+  EXPECT_THAT(offsets, ElementsAre(0, 512, 0, 512));  // the result is not among them
+  EXPECT_EQ(arena.bytes, 1024);
+}
+
+TEST(Arena, KeepsApartWhatIsNeededAtOnce) {
+  EXPECT_EQ(lay_out_arena(graph_of([](const Tensor& x) { return lerp(sin(x), cos(x), exp(x)); })).bytes, 3 * 512);
+}
+
+}  // namespace
+}  // namespace kindling::detail
