@@ -22,8 +22,9 @@ endforeach()
 # The backends' tests also reach their private headers.
 target_include_directories(test_backends PRIVATE ${PROJECT_SOURCE_DIR}/backends)
 if(KINDLING_CUDA)
-  target_sources(test_backends PRIVATE backends/cuda/nvrtc_test.cpp)
-  target_link_libraries(test_backends PRIVATE CUDA::nvrtc)
+  file(GLOB sources CONFIGURE_DEPENDS backends/cuda/*.cpp backends/cuda/*.cu)
+  target_sources(test_backends PRIVATE ${sources})
+  target_link_libraries(test_backends PRIVATE CUDA::cudart_static CUDA::nvrtc)
 endif()
 
 # The runs above use the best instruction set. These repeat what depends on it with the others.

@@ -30,6 +30,12 @@ Backend* outer(const Op& op, Backend* a, Backend* b) {
   return depth(b) > depth(a) ? b : a;
 }
 
+bool has_decomposition(const Op& op, Inputs inputs) {
+  const auto decomposition = info(op.id).decomposition;
+  return decomposition == decompositions::in_f32 ? compute_dtype(inputs[0].dtype) != inputs[0].dtype
+                                                 : decomposition != nullptr;
+}
+
 bool is_plainly_usable(const Array& array) { return array.storage ? array.storage->recording == 0 : array.is_scalar; }
 
 }  // namespace
@@ -48,12 +54,13 @@ void throw_wrong_kind(const Array& array, Kind wanted) {
        names[static_cast<int>(kind_of(array.dtype))]);
 }
 
+bool lacks_kernel(const Hardware& hardware, const Op& op, Inputs inputs) {
+  return has_decomposition(op, inputs) && !hardware.has_kernel(op.id, inputs[0].dtype);
+}
+
 bool is_decomposed(const Op& op, Inputs inputs) {
-  const auto decomposition = info(op.id).decomposition;
-  if (!decomposition) return false;
-  const Value& first = inputs.front();
-  if (decomposition == decompositions::in_f32 && compute_dtype(first.dtype) == first.dtype) return false;
-  return thread_modes().decompose || !first.device().backend().hardware().has_kernel(op.id, first.dtype);
+  return has_decomposition(op, inputs) &&
+         (thread_modes().decompose || lacks_kernel(inputs[0].backend->hardware(), op, inputs));
 }
 
 Values dispatch(const Op& op, Inputs inputs, Backend* also) {

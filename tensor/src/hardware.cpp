@@ -1,7 +1,8 @@
 #include "kindling/hardware.hpp"
 
+#include "kindling/detail/dispatch.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/detail/interceptor.hpp"
-#include "kindling/detail/op_table.hpp"
 
 namespace kindling {
 namespace {
@@ -46,6 +47,8 @@ Values Hardware::run(const Op& op, std::span<const Value> inputs) {
     return outputs;
   }
 
+  if (detail::lacks_kernel(*this, op, inputs))
+    detail::fail(op.name(), name(), " has no kernel for ", inputs[0].dtype, "; run its decomposition");
   if (detail::current_recording() != 0) {
     detail::Interceptor::current()->record(op, inputs, outputs);
     return outputs;

@@ -118,6 +118,12 @@ BACKEND_TEST(Kernels, LongScattersResolveRepeatsInOrder) {
   }
 }
 
+BACKEND_TEST(Kernels, ACoarseOpWithoutAKernelIsRefusedByTheHardwareItself) {
+  const Value inputs[] = {Tensor::zeros({2, 3}, on(DType::f16)).raw(), ints({0, 1}).raw()};
+  const Op op{OpId::cross_entropy, attr::CrossEntropy{-100, 0, Reduction::mean}};
+  expect_error([&] { device.backend().run(op, inputs); }, {"cross_entropy", "no kernel for f16"});
+}
+
 TEST(Devices, TheInstructionSetObeysItsLimit) {
   const char* limit = std::getenv("KINDLING_CPU_ISA");
   const std::vector<std::string_view> order{"baseline", "avx2", "avx512"};

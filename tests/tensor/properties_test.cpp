@@ -140,8 +140,8 @@ Hosts coordinates_of(const Host& mask) {
   return coordinates;
 }
 
-/// NumPy's rules: for each element of `x[subscript]`, its row-major position in `x`. Arrays and integers broadcast
-/// together. Their axes stand where they did if they are all neighbours, and else first.
+/// PyTorch's rules: for each element of `x[subscript]`, its row-major position in `x`. Arrays broadcast together. Their
+/// axes stand where they did if no other axis of the result parts them, and else first. Rank 0 counts as an integer.
 Host sources_of(const Shape& shape, const Subscript& subscript) {
   struct Source {
     Host positions;
@@ -150,22 +150,19 @@ Host sources_of(const Shape& shape, const Subscript& subscript) {
   std::vector<Source> sources;
   Shape sliced;
   Shape together;
-  std::vector<int> array_entries;
-  int place = 0;
+  std::vector<int> array_places;
   const auto add_slice = [&](const Slice& slice) {
     const Lane positions = positions_of(slice, shape[std::ssize(sources)]);
     sources.push_back({{.shape = {positions.size()}, .values = positions}, sliced.size()});
     sliced.push_back(std::ssize(positions));
   };
-  for (int i = 0; i < std::ssize(subscript); ++i) {
-    const Entry& entry = subscript[i];
+  for (const Entry& entry : subscript) {
     if (entry.type == Type::new_axis) {
       sliced.push_back(1);
     } else if (entry.type == Type::slice || entry.type == Type::ellipsis) {
       for (int n = 0; n < entry.axes; ++n) add_slice(entry.slice);
     } else {
-      array_entries.push_back(i);
-      place = sliced.size();
+      if (!entry.array.shape.empty()) array_places.push_back(sliced.size());
       for (const Host& array : entry.type == Type::mask ? coordinates_of(entry.array) : Hosts{entry.array}) {
         sources.push_back({array, -1});
         together = broadcast(together, array.shape);
@@ -173,7 +170,7 @@ Host sources_of(const Shape& shape, const Subscript& subscript) {
     }
   }
   while (std::ssize(sources) < shape.size()) add_slice({});
-  if (!array_entries.empty() && array_entries.back() - array_entries.front() >= std::ssize(array_entries)) place = 0;
+  const int place = !array_places.empty() && array_places.front() == array_places.back() ? array_places.front() : 0;
 
   return generate(sliced.replace(place, place, together), i64, [&](const Shape& at) {
     const Shape in_arrays = at.between(place, place + together.size());
@@ -322,7 +319,7 @@ BACKEND_TEST(Properties, MatmulBroadcastsOverAnyStrides) {
   });
 }
 
-BACKEND_TEST(Properties, SubscriptsFollowNumPy) {
+BACKEND_TEST(Properties, SubscriptsFollowPyTorch) {
   for_each_problem(device, 2400, [](Problem& p) {
     const bool adds = p.one_in(3);
     const bool with_mask = p.one_in(3);

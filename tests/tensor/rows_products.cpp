@@ -205,7 +205,7 @@ void add_assign(Table& t) {
         {.shapes = "[3,4] | [] | [0] | [1061]", .differentiable = false, .compiles = false});
 }
 
-/// A kernel for a GPU needs nvcc, so the tests of the CUDA backend have that half.
+/// A kernel for a GPU needs nvcc, so `backends/cuda/custom_op_test.cpp` has that half.
 void add_custom(Table& t) {
   const CustomOp running_difference({
       .name = "running_difference",

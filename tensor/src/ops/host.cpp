@@ -47,12 +47,6 @@ void check_fits(const Value& x, DType dtype) {
   }
 }
 
-void check_readable(const char* caller, const Value& x) {
-  check_usable(caller, x);
-  forbid_while_recording(caller, "cannot read a tensor on the host",
-                         "return it and read it after the call, or choose between values with where()");
-}
-
 }  // namespace
 
 HostElements encode(std::span<const Scalar> numbers, Kind kind, const TensorOptions& options) {
@@ -86,13 +80,24 @@ Value borrow(const HostElements& elements, const Shape& shape) {
   return x;
 }
 
-std::size_t host_count(const char* caller, const Value& x) {
-  check_readable(caller, x);
-  return static_cast<std::size_t>(x.numel());
+void check_readable(const char* caller, const Value& x) {
+  check_usable(caller, x);
+  forbid_while_recording(caller, "cannot read a tensor on the host",
+                         "return it and read it after the call, or choose between values with where()");
+}
+
+void resize_for_reading(const Value& x, void* vector, void (*resize)(void*, std::size_t)) {
+  check_readable("to_vector", x);
+  try {
+    resize(vector, static_cast<std::size_t>(x.numel()));
+  } catch (const std::exception&) {  // bad_alloc or length_error
+    throw OutOfMemory(concat("out of memory: to_vector cannot get a vector of ", x.numel(), " elements"));
+  }
 }
 
 void copy_to_host(const char* caller, const Value& x, void* to, std::size_t count, DType dtype) {
-  if (host_count(caller, x) != count) {
+  check_readable(caller, x);
+  if (static_cast<std::size_t>(x.numel()) != count) {
     fail(caller, "the tensor has shape ", x.shape, " with ", x.numel(), " elements, and this needs ", count);
   }
   const Value source = contiguous(cast(detached(x), dtype));

@@ -96,7 +96,7 @@ class Brackets {
 
 std::string format(const Value& x) {
   if (!x.defined()) return "tensor(undefined)";
-  host_count("print", x);
+  check_readable("print", x);
   Value shown = detached(x);
   for (int axis = 0; axis < x.rank() && x.numel() > abbreviate_above; ++axis) {
     if (x.shape[axis] <= 2 * edge_items) continue;

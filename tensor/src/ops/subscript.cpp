@@ -29,7 +29,6 @@ struct Subscript {
   attr::Region region;   ///< of that shape; whole on the axes that tensors cover
   unsigned dropped = 0;  ///< a bit for each axis that an integer removes
   std::vector<Picker> pickers;
-  bool apart = false;  ///< something else stands between two of the tensors and integers
 
   void add_axis(std::int64_t size, std::int64_t start, std::int64_t count, std::int64_t step) {
     shape.push_back(size);
@@ -65,15 +64,6 @@ int axes_taken(const Index& index) {
   return std::holds_alternative<Dim>(index.entry) || std::holds_alternative<Slice>(index.entry) ? 1 : 0;
 }
 
-/// As in NumPy, an integer counts as a tensor of rank 0 here, and an Ellipsis parts two even if it covers no axis.
-bool stand_apart(const Indices& indices) {
-  const auto picks = [](const Index& index) {
-    return std::holds_alternative<Dim>(index.entry) || std::holds_alternative<Value>(index.entry);
-  };
-  const auto gap = std::find_if_not(std::ranges::find_if(indices, picks), indices.end(), picks);
-  return std::any_of(gap, indices.end(), picks);
-}
-
 Subscript resolve(const char* who, const Shape& shape, const Indices& indices) {
   int spare = shape.size();
   for (const Index& index : indices) spare -= axes_taken(index);
@@ -82,7 +72,6 @@ Subscript resolve(const char* who, const Shape& shape, const Indices& indices) {
   Subscript subscript;
   int axis = 0;
   bool seen_ellipsis = false;
-  subscript.apart = stand_apart(indices);
   for (const Index& index : indices) {
     if (const auto* integer = std::get_if<Dim>(&index.entry)) {
       const std::int64_t position = *integer;
@@ -122,69 +111,67 @@ struct Selection {
   Shape order;     ///< the permutation from there to the result: tensors that stand apart put their axes first
 };
 
-/// Each picker's positions among the axes that it covers.
-std::vector<IntTensor> picked_positions(const char* who, const Subscript& subscript) {
-  std::vector<IntTensor> picked;
-  for (const Picker& picker : subscript.pickers) {
-    picked.emplace_back(picker.is_mask() ? true_positions(who, flatten(picker.tensor, 0, -1))
-                                         : check_index(who, picker.tensor, subscript.shape[picker.first], true));
-  }
-  return picked;
-}
-
-Selection select(const char* who, const Value& x, const Subscript& subscript) {
-  const auto& [shape, region, dropped, pickers, apart] = subscript;
-  const std::vector<IntTensor> picked = picked_positions(who, subscript);
-  Shape block;
-  for (const IntTensor& positions : picked) block = broadcast_shapes(who, block, positions.shape());
-
-  int low = pickers.front().first;
-  int high = pickers.back().first + pickers.back().count;
-  for (int axis = 0; axis < shape.size(); ++axis) {
+/// The merged axes: from the first to the last on which the subscript does anything.
+std::pair<int, int> axes_involved(const Subscript& subscript) {
+  int low = subscript.pickers.front().first;
+  int high = subscript.pickers.back().first + subscript.pickers.back().count;
+  for (int axis = 0; axis < subscript.shape.size(); ++axis) {
     if (subscript.is_whole(axis) && !subscript.is_dropped(axis)) continue;
     low = std::min(low, axis);
     high = std::max(high, axis + 1);
   }
+  return {low, high};
+}
 
-  // Walk the merged axes from the back, adding each one's share of the position under the result's axes so far.
-  Shape span;
-  std::optional<IntTensor> positions;
-  std::int64_t stride = 1;
+Selection select(const char* who, const Value& x, const Subscript& subscript) {
+  const Shape& shape = subscript.shape;
+  const attr::Region& region = subscript.region;
+  const auto [low, high] = axes_involved(subscript);
+
+  // Each tensor and each slice adds its share to the position. The tensors' shares broadcast into one block of axes.
+  std::optional<IntTensor> block;
+  std::vector<IntTensor> slices;
+  std::optional<int> slices_before_block;
+  bool apart = false;
   std::int64_t offset = 0;
-  int axes_after_block = 0;
-  const auto add = [&](const IntTensor& share, int axes_after) {
-    const IntTensor placed = share.reshape(share.shape().replace(share.dim(), share.dim(), repeated(axes_after, 1)));
-    positions = positions ? *positions + placed : placed;
-  };
-  std::vector<IntTensor> scaled;
-  for (int axis = high - 1, next = static_cast<int>(pickers.size()) - 1; axis >= low; stride *= shape[axis--]) {
-    if (next >= 0 && axis < pickers[next].first + pickers[next].count) {
-      if (axis == pickers[next].first + pickers[next].count - 1)
-        scaled.push_back(stride == 1 ? picked[next] : picked[next] * stride);
-      if (axis == pickers[next].first && next-- == 0) {
-        axes_after_block = span.size();
-        span = span.replace(0, 0, block);
-      }
-      continue;
+  auto picker = subscript.pickers.begin();
+  for (int axis = low; axis < high;) {
+    const bool is_picked = picker != subscript.pickers.end() && picker->first == axis;
+    const int next = axis + (is_picked ? picker->count : 1);
+    const std::int64_t stride = shape.between(next, high).numel();
+    if (is_picked) {
+      IntTensor share(picker->is_mask() ? true_positions(who, flatten(picker->tensor, 0, -1))
+                                        : check_index(who, picker->tensor, shape[axis], true));
+      if (stride != 1) share *= stride;
+      if (block) broadcast_shapes(who, block->shape(), share.shape());
+      block = block ? *block + share : share;
+      if (share.dim() > 0 && !slices_before_block) slices_before_block = static_cast<int>(slices.size());
+      apart |= share.dim() > 0 && slices_before_block != std::ssize(slices);
+      ++picker;
+    } else {
+      offset += region.start[axis] * stride;
+      if (!subscript.is_dropped(axis))
+        slices.push_back(IntTensor(iota(x, region.shape[axis])) * (region.step[axis] * stride));
     }
-    offset += region.start[axis] * stride;
-    if (subscript.is_dropped(axis)) continue;
-    add(IntTensor(iota(x, region.shape[axis])) * (region.step[axis] * stride), span.size());
-    span = span.replace(0, 0, {region.shape[axis]});
+    axis = next;
   }
-  for (const IntTensor& share : scaled) add(share, axes_after_block);
-  if (offset != 0) *positions += offset;
+
+  const int block_axis = slices_before_block.value_or(0);
+  const int block_rank = block->dim();
+  slices.insert(slices.begin() + block_axis, offset == 0 ? *block : *block + offset);
+  IntTensor positions = slices[0];
+  for (const IntTensor& share : std::span(slices).subspan(1)) {
+    positions = positions.reshape(repeated(share.dim(), 1).replace(0, 0, positions.shape())) + share;
+  }
 
   Selection selection{shape.replace(low, high, {shape.between(low, high).numel()}),
                       low,
-                      positions->reshape({span.numel()}).raw(),
-                      shape.replace(low, high, span),
+                      positions.flatten().raw(),
+                      shape.replace(low, high, positions.shape()),
                       {}};
   for (int axis = 0; axis < selection.unmerged.size(); ++axis) selection.order.push_back(axis);
-  if (apart) {
-    std::int64_t* block_end = selection.order.begin() + low + span.size() - axes_after_block;
-    std::rotate(selection.order.begin(), block_end - block.size(), block_end);
-  }
+  std::int64_t* block_start = selection.order.begin() + low + block_axis;
+  if (apart) std::rotate(selection.order.begin(), block_start, block_start + block_rank);
   return selection;
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "kindling/backend.hpp"
 #include "kindling/detail/op_table.hpp"
 #include "kindling/scalar.hpp"
 
@@ -18,6 +19,8 @@ Value run_op(const Op& op, Arguments&&... inputs) {
   return std::move(dispatch(op, list)[0]);
 }
 
+/// Whether this is a coarse op that the hardware cannot execute in the dtype of its inputs.
+bool lacks_kernel(const Hardware& hardware, const Op& op, Inputs inputs);
 /// Whether `dispatch` would run this op as its decomposition.
 bool is_decomposed(const Op& op, Inputs inputs);
 

@@ -56,7 +56,10 @@ class TensorMethods {
   /// The elements in row-major order, converted as by a cast if `E` is not their type.
   template <Element E = VectorItem>
   std::vector<E> to_vector() const {
-    std::vector<std::conditional_t<std::is_same_v<E, bool>, std::uint8_t, E>> elements(readable_count("to_vector"));
+    std::vector<std::conditional_t<std::is_same_v<E, bool>, std::uint8_t, E>> elements;
+    resize_for_reading(raw(), &elements, [](void* vector, std::size_t count) {
+      static_cast<decltype(elements)*>(vector)->resize(count);
+    });
     copy_to_host("to_vector", raw(), elements.data(), elements.size(), dtype_of<E>);
     if constexpr (std::is_same_v<E, bool>) {
       return {elements.begin(), elements.end()};
@@ -241,7 +244,6 @@ class TensorMethods {
   const Self& self() const { return static_cast<const Self&>(*this); }
   decltype(auto) raw() const { return self().raw(); }
 
-  std::size_t readable_count(const char* caller) const { return host_count(caller, raw()); }
   template <class To>
   To convert(std::optional<DType> dtype) const {
     return To(detail::cast(raw(), dtype.value_or(K == To::kind ? self().dtype() : default_dtype(To::kind)), To::kind));

@@ -50,7 +50,8 @@ Value from_host(const HostElements& elements, const std::optional<Shape>& shape,
 HostElements encode(std::span<const Scalar> numbers, Kind kind, const TensorOptions& options);
 Value borrow(const HostElements& elements, const Shape& shape);
 void copy_to_host(const char* caller, const Value& x, void* to, std::size_t count, DType dtype);
-std::size_t host_count(const char* caller, const Value& x);
+void check_readable(const char* caller, const Value& x);
+void resize_for_reading(const Value& x, void* vector, void (*resize)(void*, std::size_t));
 const void* host_address(const char* caller, const Value& x, DType dtype);
 
 // create.cpp
