@@ -11,6 +11,13 @@ foreach(source IN LISTS sources)
 endforeach()
 kindling_add_example(demo demo/main.cpp)
 
+# This one looks for nvcc by itself, and should find it only if the library uses it.
+if(NOT KINDLING_CUDA)
+  set(CMAKE_CUDA_COMPILER NOTFOUND)
+endif()
+add_subdirectory(custom_kernel)
+kindling_set_warnings(custom_kernel)
+
 if(NOT KINDLING_BUILD_TESTS)
   return()
 endif()

@@ -1,0 +1,15 @@
+# The project looks for nvcc by itself, so tell it what the library was built with.
+set(cuda_compiler NOTFOUND)
+if(KINDLING_CUDA)
+  set(cuda_compiler ${CMAKE_CUDA_COMPILER})
+endif()
+
+add_test(NAME package COMMAND ${CMAKE_COMMAND}
+  -D BUILD_DIR=${PROJECT_BINARY_DIR}
+  -D CONFIG=$<CONFIG>
+  -D PROJECT_DIR=${PROJECT_SOURCE_DIR}/examples/custom_kernel
+  -D "GENERATOR=${CMAKE_GENERATOR}"
+  -D CXX_COMPILER=${CMAKE_CXX_COMPILER}
+  -D CUDA_COMPILER=${cuda_compiler}
+  -D "CXX_FLAGS=${CMAKE_CXX_FLAGS}"
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/install_and_use.cmake)
