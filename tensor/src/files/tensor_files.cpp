@@ -88,7 +88,7 @@ TensorDict read_tensors(std::string_view caller, const std::string& path, const 
 
 void write_tensors(std::string_view caller, const std::string& path, const TensorDict& dict) {
   const std::string name(caller);
-  for (const auto& [key, tensor] : dict) host_count(name.c_str(), tensor);  // throws if it cannot be read now
+  for (const auto& [key, tensor] : dict) check_readable(name.c_str(), tensor);  // throws if it cannot be read now
   try {
     const Format& format = format_of(path);
     OutputFile file(path);
