@@ -265,13 +265,15 @@ BACKEND_TEST(Semantics, RankZeroTakesAnAxisAsIfItHadOne) {
       {x, zero}, {x, x, x, x, x, x, x, x, x, zero});
 }
 
-BACKEND_TEST(Semantics, IntegersCountAsTensorsInASubscript) {
+/// These are the shapes that PyTorch gives. NumPy's differ in all but the first.
+BACKEND_TEST(Semantics, IntegersDropTheirAxesBeforeTensorsAreLookedAt) {
   const Tensor x = Tensor::zeros({2, 3, 4}, on());
   const IntTensor five = IntTensor::zeros({5}, on());
   EXPECT_EQ(x.index({Slice{}, 0, five}).shape(), (Shape{2, 5}));
-  EXPECT_EQ(x.index({0, Slice{}, five}).shape(), (Shape{5, 3}));
-  EXPECT_EQ(x.index({Slice{}, five, Ellipsis, five}).shape(), (Shape{5, 2}));
-  EXPECT_EQ(x.index({Slice{}, five, NewAxis, 0}).shape(), (Shape{5, 2, 1}));
+  EXPECT_EQ(x.index({0, Slice{}, five}).shape(), (Shape{3, 5}));
+  EXPECT_EQ(x.index({five[0], Slice{}, five}).shape(), (Shape{3, 5}));
+  EXPECT_EQ(x.index({Slice{}, five, Ellipsis, five}).shape(), (Shape{2, 5}));
+  EXPECT_EQ(x.index({Slice{}, five, NewAxis, 0}).shape(), (Shape{2, 5, 1}));
 }
 
 BACKEND_TEST(Semantics, MillionsOfElementsAreEachVisitedOnce) {
