@@ -8,7 +8,7 @@ export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 # The CUDA Toolkit's installers leave nvcc off the PATH.
 PATH=$PATH:/usr/local/cuda/bin
 
-has_nvcc() { have "${CUDACXX:-nvcc}"; }
+has_nvcc() { [[ $("${CUDACXX:-nvcc}" --version 2>/dev/null) =~ release\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 13)); }
 has_gpu() { has_nvcc && [[ $(nvidia-smi --list-gpus 2>/dev/null) == GPU* ]]; }
 
 # configure CONDITION: sets `preset` and `build_dir`, with CUDA if the command CONDITION succeeds.

@@ -34,6 +34,7 @@ struct Arena {
 };
 
 /// Places every computed placeholder that is not a result. Two share memory only if they are never needed at once.
-Arena lay_out_arena(const Graph& graph);
+/// Where kernels can overlap, a small buffer also shares only if that makes none of them wait for another.
+Arena lay_out_arena(const Graph& graph, bool kernels_overlap = false);
 
 }  // namespace kindling::detail

@@ -73,7 +73,7 @@ Plan::Plan(const Graph& recorded) : graph_(planned(recorded)), hardware_(hardwar
 }
 
 void Plan::give_memory() {
-  const Arena arena = lay_out_arena(graph_);
+  const Arena arena = lay_out_arena(graph_, !hardware_.is_host());
   arena_ = hardware_.allocate(arena.bytes);
   for (const auto& [placeholder, offset] : arena.places) placeholder->data = arena_->data + offset;
 

@@ -1,5 +1,6 @@
 #include "cuda/gpu.hpp"
 
+#include "cuda/ferry.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/detail/op_table.hpp"
 
@@ -7,6 +8,9 @@ namespace kindling::detail::cuda {
 
 Gpu::Gpu(int index) : CachingAllocator(concat("cuda:", index)), index_(index) {
   check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, index), "cudaDeviceGetAttribute");
+  cudaFuncAttributes any_kernel{};
+  check(cudaFuncGetAttributes(&any_kernel, Ferry().launch_parameters(nullptr, 1).func), "Device::cuda");
+  code_version_ = any_kernel.ptxVersion;
   void* memory = nullptr;
   check(cudaMalloc(&memory, 2 * sizeof(unsigned)), "cudaMalloc");
   words_.reset(static_cast<unsigned*>(memory));

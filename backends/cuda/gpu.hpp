@@ -24,6 +24,8 @@ class Gpu final : public CachingAllocator {
 
   int index() const { return index_; }
   int multiprocessors() const { return multiprocessors_; }
+  /// The compute capability, as in 75 or 90, that the kernels which run here were compiled for.
+  int code_version() const { return code_version_; }
   cudaStream_t stream() const { return stream_.get(); }
   const FailureSink& failure() const { return failure_; }
   unsigned* eager_ticket() const { return words_.get() + 1; }
@@ -36,6 +38,7 @@ class Gpu final : public CachingAllocator {
  private:
   int index_;
   int multiprocessors_ = 0;
+  int code_version_ = 0;
   OwnedStream stream_ = make_stream();
   Owned<unsigned*, cudaFree> words_;  ///< the sticky word and the ticket
   Owned<FailureReport*, cudaFreeHost> report_;

@@ -2,75 +2,14 @@
 
 #include <algorithm>
 #include <cstring>
-#include <optional>
 
 #include "capture/hazards.hpp"
+#include "cuda/capture.hpp"
 #include "cuda/ferry.hpp"
 #include "cuda/gpu.hpp"
-#include "cuda/queue.hpp"
 
 namespace kindling::detail::cuda {
 namespace {
-
-using OwnedGraph = Owned<cudaGraph_t, cudaGraphDestroy>;
-using Nodes = std::vector<cudaGraphNode_t>;
-
-/// Turns what is launched on its stream into a graph, with whatever order the caller asks for.
-class Capture {
- public:
-  Capture() { check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeRelaxed), "cudaStreamBeginCapture"); }
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
-  ~Capture() {
-    if (cudaGraph_t abandoned = nullptr; !finished_) {
-      if (cudaStreamEndCapture(stream(), &abandoned) == cudaSuccess) cudaGraphDestroy(abandoned);
-      cudaGetLastError();
-    }
-  }
-
-  cudaStream_t stream() const { return stream_.get(); }
-
-  /// The next launch waits for these and nothing else.
-  void continue_from(Nodes nodes) {
-    std::ranges::sort(nodes);
-    nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
-#if CUDART_VERSION >= 13000
-    const cudaError_t status = cudaStreamUpdateCaptureDependencies(stream(), nodes.data(), nullptr, nodes.size(),
-                                                                   cudaStreamSetCaptureDependencies);
-#else
-    const cudaError_t status =
-        cudaStreamUpdateCaptureDependencies(stream(), nodes.data(), nodes.size(), cudaStreamSetCaptureDependencies);
-#endif
-    check(status, "cudaStreamUpdateCaptureDependencies");
-  }
-
-  /// What the next launch would wait for.
-  Nodes tail() const {
-    cudaStreamCaptureStatus status{};
-    const cudaGraphNode_t* nodes = nullptr;
-    std::size_t count = 0;
-#if CUDART_VERSION >= 13000
-    const cudaGraphEdgeData* edges = nullptr;
-    check(cudaStreamGetCaptureInfo(stream(), &status, nullptr, nullptr, &nodes, &edges, &count),
-          "cudaStreamGetCaptureInfo");
-#else
-    check(cudaStreamGetCaptureInfo(stream(), &status, nullptr, nullptr, &nodes, &count), "cudaStreamGetCaptureInfo");
-#endif
-    if (status != cudaStreamCaptureStatusActive) check(cudaErrorStreamCaptureInvalidated, "compile");
-    return {nodes, nodes + count};
-  }
-
-  OwnedGraph finish() {
-    finished_ = true;
-    cudaGraph_t graph = nullptr;
-    check(cudaStreamEndCapture(stream(), &graph), "cudaStreamEndCapture");
-    return OwnedGraph(graph);
-  }
-
- private:
-  OwnedStream stream_ = make_stream();
-  bool finished_ = false;
-};
 
 /// A placeholder that is somewhere else on each call, and the fixed buffer that the graph uses in its place.
 struct Port {
@@ -99,6 +38,25 @@ struct Crossing {
   std::vector<Port> ports;
   Ferry launched = {};
   cudaGraphNode_t node = nullptr;
+};
+
+/// Points the ports' placeholders at their fixed buffers for a scope.
+class FixedAddresses {
+ public:
+  explicit FixedAddresses(const std::vector<Crossing>& crossings) {
+    for (const Crossing& crossing : crossings) {
+      for (const Port& port : crossing.ports)
+        real_.emplace_back(port.placeholder, std::exchange(port.placeholder->data, port.fixed->data));
+    }
+  }
+  FixedAddresses(const FixedAddresses&) = delete;
+  FixedAddresses& operator=(const FixedAddresses&) = delete;
+  ~FixedAddresses() {
+    for (const auto& [placeholder, address] : real_) placeholder->data = address;
+  }
+
+ private:
+  std::vector<std::pair<Storage*, std::byte*>> real_;
 };
 
 class CudaGraph final : public Executable {
@@ -164,54 +122,39 @@ class CudaGraph final : public Executable {
     return touched;
   }
 
-  void record(std::size_t step, const Capture& capture) {
+  void launch(std::size_t step, Capture& capture) {
     Crossing* crossing = crossing_at(step);
     if (!crossing) {
       const Instruction& instruction = schedule_.instructions[step - inbound_];
-      return queue_->run(instruction.op, instruction.inputs, instruction.outputs);
+      return capture.run(instruction.op, instruction.inputs, instruction.outputs);
     }
     void* argument = &crossing->launched;
     const cudaKernelNodeParams kernel = crossing->launched.launch_parameters(&argument, gpu_.multiprocessors());
-    check(cudaLaunchKernel(kernel.func, kernel.gridDim, kernel.blockDim, kernel.kernelParams, 0, capture.stream()),
+    check(cudaLaunchKernel(kernel.func, kernel.gridDim, kernel.blockDim, kernel.kernelParams, 0, capture.stream),
           "cudaLaunchKernel");
-    crossing->node = capture.tail().at(0);
   }
 
   OwnedGraph capture_steps() {
+    const FixedAddresses meanwhile(crossings_);
     std::vector<Footprint> footprints(crossings_.size() + schedule_.instructions.size());
     for (std::size_t step = 0; step < footprints.size(); ++step) footprints[step] = footprint(step);
     const auto waits = dependencies(footprints);
 
-    Capture capture;
-    queue_.emplace(gpu_, capture.stream());
-    std::vector<Nodes> tails;
-    Nodes all;
+    Capture capture(gpu_, scratch_);
     for (std::size_t step = 0; step < waits.size(); ++step) {
-      Nodes before;
-      for (const std::size_t earlier : waits[step])
-        before.insert(before.end(), tails[earlier].begin(), tails[earlier].end());
-      capture.continue_from(before);
-      record(step, capture);
-      tails.push_back(capture.tail());
-      all.insert(all.end(), tails.back().begin(), tails.back().end());
+      capture.begin_step(waits[step]);
+      launch(step, capture);
+      const auto& nodes = capture.end_step();
+      if (Crossing* crossing = crossing_at(step)) crossing->node = nodes.at(0);
     }
-    capture.continue_from(all);  // A capture must end with every branch joined.
     return capture.finish();
   }
 
   /// Captures the graph, as it must again whenever a cell has moved.
   void build() {
     executable_.reset();
-    std::vector<std::pair<Storage*, std::byte*>> real_addresses;
-    for (Crossing& crossing : crossings_) {
-      crossing.launched = crossing.current();
-      for (const Port& port : crossing.ports)
-        real_addresses.emplace_back(port.placeholder, std::exchange(port.placeholder->data, port.fixed->data));
-    }
-    const auto restore = [](const auto* addresses) {
-      for (const auto& [placeholder, address] : *addresses) placeholder->data = address;
-    };
-    const std::unique_ptr<decltype(real_addresses), decltype(restore)> restorer(&real_addresses, restore);
+    scratch_.clear();
+    for (Crossing& crossing : crossings_) crossing.launched = crossing.current();
     graph_ = capture_steps();
 
     cudaGraphExec_t executable = nullptr;
@@ -225,7 +168,7 @@ class CudaGraph final : public Executable {
   const Schedule& schedule_;
   std::vector<Crossing> crossings_;
   std::size_t inbound_ = 0;
-  std::optional<Queue> queue_;  ///< owns the graph's scratch memory
+  std::vector<StorageRef> scratch_;
   std::vector<const std::byte*> cell_addresses_;
   OwnedGraph graph_;
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> executable_;

@@ -1,8 +1,9 @@
-// Brings the operands of a float product into a form that cuBLASLt takes.
+// Picks the kernel for a float product, and brings the operands into a form that it takes.
 
 #include "cuda/gpu.hpp"
 #include "cuda/queue.hpp"
 #include "kindling/detail/fail.hpp"
+#include "kindling/modes.hpp"
 
 namespace kindling::detail::cuda {
 namespace {
@@ -16,9 +17,18 @@ bool suits_blas(const Value& x) {
           is_stored_by_rows({nullptr, x.strides[-1], x.strides[-2]}, columns, rows));
 }
 
+bool is_in_whole_units(const MatrixProduct& product) {
+  const auto suits = [](const Matrix& x) {
+    return reinterpret_cast<std::uintptr_t>(x.data) % 16 == 0 && std::max(x.row_stride, x.column_stride) % 8 == 0;
+  };
+  return product.n % 8 == 0 && product.k % 8 == 0 && suits(product.a) && suits(product.b);
+}
+
 }  // namespace
 
 void multiply_floats(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
+  const bool in_tf32 = outputs[0].dtype == DType::f32 && tf32_allowed() && queue.gpu.code_version() >= 80;
+  if (in_tf32 && multiply_if_small(queue, {op, inputs, outputs[0]})) return;
   SmallVector<Value, 3> operands;
   for (const Value& x : inputs) {
     const bool is_bias = operands.size() == 2;
@@ -28,8 +38,10 @@ void multiply_floats(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) 
   }
   MatrixProduct product(op, operands, outputs[0]);
   Blas& blas = queue.gpu.blas();
-  if (blas.multiply(queue, product, false)) return;
-  if (std::exchange(product.bias.data, nullptr)) {  // Not every product has a kernel that adds a bias.
+  // For 16-bit rows that are not whole 16-byte units, the library adds a bias after rounding, and so rounds twice.
+  const bool rounds_twice = product.bias.data && size_of(product.dtype) == 2 && !is_in_whole_units(product);
+  if (!rounds_twice && blas.multiply(queue, product, false)) return;
+  if (std::exchange(product.bias.data, nullptr)) {  // Then the product is added to the bias instead.
     copy(queue, inputs[2], outputs[0]);
     if (blas.multiply(queue, product, true)) return;
   }

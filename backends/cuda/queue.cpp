@@ -3,7 +3,6 @@
 #include "cuda/gpu.hpp"
 #include "kindling/custom_op.hpp"
 #include "kindling/detail/fail.hpp"
-#include "kindling/detail/geometry.hpp"
 #include "src/copies.hpp"
 
 namespace kindling::detail::cuda {
@@ -50,12 +49,8 @@ Kernel* kernel_for(OpId id, Inputs inputs) {
 
 }  // namespace
 
-Queue::Queue(Gpu& gpu, cudaStream_t capturing)
-    : gpu(gpu),
-      stream(capturing ? capturing : gpu.stream()),
-      failure(gpu.failure()),
-      multiprocessors(gpu.multiprocessors()),
-      is_capturing_(capturing != nullptr) {}
+Queue::Queue(Gpu& gpu)
+    : gpu(gpu), stream(gpu.stream()), failure(gpu.failure()), multiprocessors(gpu.multiprocessors()) {}
 
 void Queue::run(const Op& op, Inputs inputs, Inputs outputs) {
   const auto strided_copy = [this](const Value& from, const Value& to, bool is_write) {
@@ -64,21 +59,17 @@ void Queue::run(const Op& op, Inputs inputs, Inputs outputs) {
   if (!run_copies(op, inputs, outputs, true, strided_copy)) kernel_for(op.id, inputs)(*this, op, inputs, outputs);
 }
 
-const StorageRef& Queue::scratch_storage(std::int64_t count, std::size_t element_bytes) {
-  return held_.emplace_back(gpu.allocate(checked_multiply("scratch", count, static_cast<std::int64_t>(element_bytes))));
-}
+StorageRef Queue::scratch_storage(std::size_t bytes) { return held_.emplace_back(gpu.allocate(bytes)); }
 
 Value Queue::dense_copy(const Value& x) {
   Value dense;
   static_cast<Layout&>(dense) = Layout::dense(x.shape, x.dtype);
-  dense.storage = scratch_storage(x.numel(), size_of(x.dtype));
+  dense.storage = scratch_storage(x.bytes());
   copy(*this, x, dense);
   return dense;
 }
 
-// Eager kernels run one after another and can share a counter. Those of a graph may overlap.
-unsigned* Queue::ticket() {
-  return is_capturing_ ? reinterpret_cast<unsigned*>(held_.emplace_back(gpu.zeroed_word())->data) : gpu.eager_ticket();
-}
+// Kernels on one stream run one after another, so they can share a counter.
+unsigned* Queue::ticket() { return gpu.eager_ticket(); }
 
 }  // namespace kindling::detail::cuda

@@ -7,29 +7,35 @@
 #include <vector>
 
 #include "cuda/failure.hpp"
+#include "kindling/detail/geometry.hpp"
 #include "kindling/detail/op_table.hpp"
+#include "src/matrix_product.hpp"
 
 namespace kindling::detail::cuda {
 
 class Gpu;
 
-/// Where an op's kernels go: onto the GPU's own stream, or into a graph that is being captured. It owns their scratch
-/// memory, so an eager op's queue lasts for that op, and a graph's for as long as the graph.
+/// Where an op's kernels go, and where their scratch memory comes from. As it is, it launches on the GPU's own stream,
+/// and lasts for one op; a `Capture` records into a graph instead.
 class Queue {
  public:
-  explicit Queue(Gpu& gpu, cudaStream_t capturing = nullptr);
+  explicit Queue(Gpu& gpu);
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  virtual ~Queue() = default;
 
-  /// Runs or records any op but a view.
+  /// Launches any op but a view.
   void run(const Op& op, Inputs inputs, Inputs outputs);
 
+  /// Memory for the kernels of this op that are launched after the call.
   template <class T>
   T* scratch(std::int64_t count) {
-    return reinterpret_cast<T*>(scratch_storage(count, sizeof(T))->data);
+    return reinterpret_cast<T*>(scratch_storage(checked_multiply("scratch", count, sizeof(T)))->data);
   }
   /// A contiguous copy of `x` in scratch memory.
   Value dense_copy(const Value& x);
   /// A counter for the blocks of one kernel. It is 0 at the start, and the kernel must leave it so.
-  unsigned* ticket();
+  virtual unsigned* ticket();
   /// What a kernel that writes a cell must find at 0 to go ahead; null for any other.
   const int* guard(bool writes_state) const { return writes_state ? failure.pending : nullptr; }
 
@@ -38,10 +44,10 @@ class Queue {
   FailureSink failure;
   int multiprocessors;
 
- private:
-  const StorageRef& scratch_storage(std::int64_t count, std::size_t element_bytes);
+ protected:
+  virtual StorageRef scratch_storage(std::size_t bytes);
 
-  bool is_capturing_;
+ private:
   std::vector<StorageRef> held_;
 };
 
@@ -58,6 +64,8 @@ Kernel argsort, searchsorted;
 Kernel check_all, check_index, gather, scatter;
 Kernel pack_bits, unpack_bits, hamming_distance;
 Kernel multiply_floats, multiply_integers;
+/// Does an f32 product in TF32 if it is small enough to be faster so than in cuBLASLt, and tells whether it did.
+bool multiply_if_small(Queue& queue, const MatrixProduct& product);
 Kernel cross_entropy;
 Kernel adam;
 

@@ -64,8 +64,8 @@ KINDLING_SCALAR T sub(T a, T b) { return static_cast<T>(static_cast<Wrapping<T>>
 KINDLING_SCALAR T mul(T a, T b) { return static_cast<T>(static_cast<Wrapping<T>>(a) * static_cast<Wrapping<T>>(b)); }
 KINDLING_SCALAR T abs(T x) { if constexpr (is_float<T>) return ::fabs(x); else return is_negative(x) ? neg(x) : x; }
 KINDLING_SCALAR T sign(T x) { return isnan(x) ? x : static_cast<T>(int{x > 0} - int{is_negative(x)}); }
-KINDLING_SCALAR T minimum(T a, T b) { return (a < b) | isnan(a) ? a : b; }
-KINDLING_SCALAR T maximum(T a, T b) { return (a > b) | isnan(a) ? a : b; }
+KINDLING_SCALAR T minimum(T a, T b) { return ((a < b) | isnan(a)) ? a : b; }
+KINDLING_SCALAR T maximum(T a, T b) { return ((a > b) | isnan(a)) ? a : b; }
 KINDLING_SCALAR T clamp(T x, T low, T high) { return minimum(maximum(x, low), high); }
 
 KINDLING_SCALAR T exp(T x) { return ::exp(x); }

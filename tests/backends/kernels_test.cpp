@@ -30,8 +30,16 @@ std::vector<double> plain_linear(const Tensor& x, const Tensor& weight, const Te
   return out;
 }
 
+struct Tf32 {
+  explicit Tf32(bool allowed) { allow_tf32(allowed); }
+  Tf32(const Tf32&) = delete;
+  Tf32& operator=(const Tf32&) = delete;
+  ~Tf32() { allow_tf32(false); }
+};
+
 BACKEND_TEST(Kernels, ProductsOfAwkwardShapesInEveryStorageOrder) {
-  for (const DType dtype : {DType::f32, DType::f64}) {
+  for (const auto& [dtype, tf32] : {std::pair(DType::f32, false), {DType::f32, true}, {DType::f64, false}}) {
+    const Tf32 precision(tf32);
     for (const Shape& mnk :
          {Shape{1, 1, 1}, {5, 3, 2}, {7, 33, 257}, {101, 131, 17}, {397, 10, 9}, {3, 130, 531}, {1, 65, 40}}) {
       const Tensor x = whole_numbers({mnk[0], mnk[2]}, on(dtype));
@@ -50,6 +58,27 @@ BACKEND_TEST(Kernels, ProductsOfAwkwardShapesInEveryStorageOrder) {
   }
 }
 
+BACKEND_TEST(Kernels, BatchedProductsInTf32OnBothSidesOfTheSmallKernelsLimit) {
+  const Tf32 precision(true);
+  for (const std::int64_t batch : {3, 150}) {
+    const Tensor a = whole_numbers({2, batch, 17, 35}, on()).transpose(0, 1);
+    const Tensor b = whole_numbers({2, 19, 35}, on()).transpose();
+    expect_same(matmul(a, b), (a.unsqueeze(-1) * b.unsqueeze(-3)).sum(-2), exactly);
+  }
+}
+
+BACKEND_TEST(Kernels, SixteenBitProductsRoundOnceWithTheirBias) {
+  for (const DType dtype : {DType::bf16, DType::f16}) {
+    for (const Shape& mnk : {Shape{19, 37, 35}, {19, 40, 64}, {1, 64, 128}, {256, 128, 512}, {8, 8, 4096}}) {
+      const Tensor x = whole_numbers({mnk[0], mnk[2]}, on(dtype)) * 7;
+      const Tensor weight = whole_numbers({mnk[1], mnk[2]}, on(dtype)) * 5;
+      const Tensor bias = whole_numbers({mnk[1]}, on(dtype)) * 11;
+      const Tensor exact = floats(plain_linear(x, weight, bias), mnk.between(0, 2));
+      expect_same(nn::linear(x, weight, bias), exact.cast(dtype), exactly);
+    }
+  }
+}
+
 BACKEND_TEST(Kernels, ABatchOfMoreProductsThanAGridAxisHolds) {
   const Tensor a = whole_numbers({70001, 2, 3}, on());
   const Tensor b = whole_numbers({70001, 3, 2}, on());
@@ -60,10 +89,8 @@ BACKEND_TEST(Kernels, ProductsAreFullPrecisionUnlessTf32IsAllowed) {
   const Tensor x = Tensor::full({128, 128}, 1 + 0x1p-14, on());
   const Tensor identity = Tensor::eye(128, on());
   expect_same(matmul(x, identity), x, exactly);
-  allow_tf32(true);
-  const Tensor rounded = matmul(x, identity);
-  allow_tf32(false);
-  expect_same(rounded, x, {.relative = 0x1p-10, .absolute = 0});
+  const Tf32 precision(true);
+  expect_same(matmul(x, identity), x, {.relative = 0x1p-10, .absolute = 0});
 }
 
 BACKEND_TEST(Kernels, LongReductionsAndScansAreCutIntoPieces) {
