@@ -116,6 +116,7 @@ class BackwardPass {
     {
       // A rule may pass through infinities that it then masks, so only its results are checked.
       const ModeGuard unchecked(&Modes::detect_anomaly, false);
+      const Autocast as_saved(DType::f32);
       node.apply(gradients, is_wanted, results, retain_);
     }
     if (thread_modes().detect_anomaly) check_backward(node.name(), gradients, results);

@@ -82,11 +82,12 @@ void OpNode::apply(std::span<const Tensor> gradients, std::span<const bool> want
     if (tracked && i <= inputs.size()) value.edge = i < inputs.size() ? inputs[i] : Edge{Ref<Node>(this), 0};
   }
 
+  Values shared;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!wanted[i]) continue;
     const auto compute = partial_for(op_.id, i).compute;
     if (!compute) fail(name(), "this op has no gradient; give it one with custom_gradient(), or detach() its inputs");
-    Value result = compute({op_, gradients[0], values, inputs.size(), i}).raw();
+    Value result = compute({op_, gradients[0], values, inputs.size(), i, shared}).raw();
     if (result.shape != values[i].shape) result = sum_to(result, values[i].shape);
     results[i] = Tensor(result.dtype == values[i].dtype ? std::move(result) : cast(result, values[i].dtype));
   }

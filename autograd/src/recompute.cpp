@@ -82,6 +82,7 @@ class Recomputation final : public SavedSource, public std::enable_shared_from_t
   void run_again() {
     const EnableGrad tracking;
     const ModeGuard as_before(&Modes::decompose, decompose_);
+    const Autocast autocast(autocast_);
     TapeReader reader(tape_);
     NodeCollector collector;
     f_(inputs_);
@@ -92,6 +93,7 @@ class Recomputation final : public SavedSource, public std::enable_shared_from_t
   TensorFunction f_;
   std::vector<Tensor> inputs_;
   bool decompose_ = thread_modes().decompose;
+  DType autocast_ = thread_modes().autocast;
   Tape tape_;
   std::mutex mutex_;
   std::vector<std::optional<SavedValues>> supply_;

@@ -24,6 +24,7 @@ struct Step {
   std::span<const Value> values;  ///< the inputs, then the outputs
   std::size_t input_count;
   std::size_t input;  ///< whose gradient is wanted
+  Values& shared;  ///< empty at first: where one kernel that gives several gradients leaves them for the other inputs
 
   const Shape& input_shape() const { return values[input].shape; }
   const Shape& shape(std::size_t i) const { return values[i].shape; }

@@ -53,6 +53,10 @@ Kernel* kernel_for(OpId id) {
     case OpId::hamming_distance: return hamming_distance;
     case OpId::matmul:
     case OpId::linear: return matmul;
+    case OpId::softmax:
+    case OpId::softmax_gradient: return softmax;
+    case OpId::normalize:
+    case OpId::normalize_gradient: return normalize;
     case OpId::cross_entropy: return cross_entropy;
     case OpId::adam: return adam;
     case OpId::custom: return custom;

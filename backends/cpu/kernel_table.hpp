@@ -5,6 +5,7 @@
 #include "src/adam_step.hpp"
 #include "src/elementwise_ops.hpp"
 #include "src/matrix_product.hpp"
+#include "src/row_problems.hpp"
 
 namespace kindling::detail::cpu {
 
@@ -32,6 +33,9 @@ struct KernelTable {
   /// By the dtypes from and to.
   TileLoop cast[dtype_count][dtype_count];
   void (*multiply[dtype_count])(const ProductBlock&);
+  /// These take the rows from `begin` to `end`, and do the op or its gradient, as the problem says.
+  void (*softmax)(const SoftmaxProblem<float>&, std::int64_t begin, std::int64_t end);
+  void (*normalize)(const NormalizeProblem<float>&, std::int64_t begin, std::int64_t end);
   void (*adam)(const AdamStep&, const AdamSpan&);
   /// The distances from one row of `bytes` bytes to each of `count` others.
   void (*hamming)(std::int32_t* out, const std::byte* row, const std::byte* others, std::int64_t count,

@@ -18,6 +18,7 @@ Kernel argsort, searchsorted;
 Kernel check, check_index, gather, scatter;
 Kernel pack_bits, unpack_bits, hamming_distance;
 Kernel matmul;
+Kernel softmax, normalize;
 Kernel cross_entropy;
 Kernel adam;
 

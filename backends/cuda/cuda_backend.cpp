@@ -41,7 +41,15 @@ class Cuda final : public Hardware {
     Queue(gpu_).run(op, inputs, outputs);
   }
   bool has_kernel(OpId id, DType dtype) const override {
-    return dtype == DType::f32 || id == OpId::matmul || id == OpId::linear;
+    switch (id) {
+      case OpId::matmul:
+      case OpId::linear: return true;
+      case OpId::softmax:
+      case OpId::softmax_gradient:
+      case OpId::normalize:
+      case OpId::normalize_gradient: return dtype == DType::f32 || dtype == DType::bf16;
+      default: return dtype == DType::f32;
+    }
   }
   std::unique_ptr<Executable> prepare(Schedule& schedule) override { return make_graph(gpu_, schedule); }
 

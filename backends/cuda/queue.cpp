@@ -40,6 +40,10 @@ Kernel* kernel_for(OpId id, Inputs inputs) {
     case OpId::hamming_distance: return hamming_distance;
     case OpId::matmul:
     case OpId::linear: return kind_of(inputs[0].dtype) == Kind::floating ? multiply_floats : multiply_integers;
+    case OpId::softmax:
+    case OpId::softmax_gradient: return softmax;
+    case OpId::normalize:
+    case OpId::normalize_gradient: return normalize;
     case OpId::cross_entropy: return cross_entropy;
     case OpId::adam: return adam;
     case OpId::custom: return custom;

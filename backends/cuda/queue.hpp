@@ -67,6 +67,7 @@ Kernel multiply_floats, multiply_integers;
 /// Does an f32 product in TF32 if it is small enough to be faster so than in cuBLASLt, and tells whether it did.
 bool multiply_if_small(Queue& queue, const MatrixProduct& product);
 Kernel cross_entropy;
+Kernel softmax, normalize;
 Kernel adam;
 
 }  // namespace kindling::detail::cuda

@@ -19,13 +19,13 @@ Tensor uniform_for_fan_in(const Shape& shape, std::int64_t fan_in) {
 Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias) {
   Value all[] = {x.raw(), weight.raw(), bias ? bias->raw() : Value()};
   const std::span<Value> inputs(all, bias ? 3 : 2);
-  detail::promote_all("linear", inputs);
+  detail::promote_for_product("linear", inputs);
   if (x.dim() == 0 || weight.dim() != 2 || x.size(-1) != weight.size(1)) {
     detail::fail("linear", "cannot apply the weight ", weight.shape(), " to the input ", x.shape(),
                  ": they must be [out, in] and [..., in]");
   }
   if (x.dim() == 2) return Tensor(std::move(detail::dispatch(OpId::linear, inputs)[0]));
-  inputs[0] = detail::reshape(inputs[0], {x.shape().between(0, x.dim() - 1).numel(), x.size(-1)});
+  inputs[0] = detail::as_rows(inputs[0], 1);
   return Tensor(detail::dispatch(OpId::linear, inputs)[0]).reshape(detail::with_size(x.shape(), -1, weight.size(0)));
 }
 

@@ -21,13 +21,13 @@ Tensor cross_entropy(const Tensor& logits, const IntTensor& targets, const Cross
     detail::fail("cross_entropy", "the logits have shape ", logits.shape(), " and the targets ", targets.shape(),
                  "; they must be [n, classes, ...] and [n, ...]");
   }
-  Value inputs[] = {logits.raw(), targets.cast(DType::i64).raw(), {}};
+  Value inputs[] = {logits.cast(detail::sensitive_dtype(logits.dtype())).raw(), targets.cast(DType::i64).raw(), {}};
   if (logits.dim() != 2) {
     inputs[0] = detail::reshape(detail::move_axis(inputs[0], class_axis, logits.dim() - 1),
                                 {targets.numel(), logits.size(class_axis)});
     inputs[1] = detail::reshape(inputs[1], {targets.numel()});
   }
-  if (options.weight) inputs[2] = options.weight->detach().cast(logits.dtype()).raw();
+  if (options.weight) inputs[2] = options.weight->detach().cast(inputs[0].dtype).raw();
   const std::span<Value> given(inputs, options.weight ? 3 : 2);
   for (Value& input : given) input = detail::contiguous(input);
 
@@ -42,7 +42,7 @@ Tensor mse_loss(const Tensor& input, const Tensor& target, const LossOptions& op
     detail::fail("mse_loss", "the input has shape ", input.shape(), " and the target ", target.shape(),
                  "; they must be equal");
   }
-  return reduced(square(input - target), options.reduction);
+  return reduced(square(input.cast(detail::sensitive_dtype(input.dtype())) - target), options.reduction);
 }
 
 }  // namespace kindling::nn

@@ -9,6 +9,17 @@ Tensor widened(const Value& x) { return Tensor(x).cast(compute_dtype(x.dtype)); 
 
 Values narrowed(const Tensor& result, DType dtype) { return {result.cast(dtype).raw()}; }
 
+/// The rows of `x`, normalised, and what each was multiplied by.
+std::pair<Tensor, Tensor> normalised(const Op& op, Tensor x) {
+  const auto [eps, centred] = op.get<attr::Normalize>();
+  if (centred) {
+    x -= x.detach().mean(1, true);  // Centring twice removes what the rounding of a large mean leaves.
+    x -= x.mean(1, true);
+  }
+  const Tensor scale = rsqrt(square(x).mean(1, true) + eps);
+  return {x * scale, scale};
+}
+
 }  // namespace
 
 Values in_f32(const Op& op, Inputs inputs) {
@@ -20,6 +31,41 @@ Values in_f32(const Op& op, Inputs inputs) {
 Values linear(const Op& /*op*/, Inputs inputs) {
   const Tensor product = kindling::matmul(widened(inputs[0]), widened(inputs[1]).transpose());
   return narrowed(inputs.size() == 3 ? product + widened(inputs[2]) : product, inputs[0].dtype);
+}
+
+Values softmax(const Op& op, Inputs inputs) {
+  const Tensor x = widened(inputs[0]);
+  const Tensor shifted = x.numel() == 0 ? x : x - x.detach().amax(1, true);
+  const Tensor powers = exp(shifted);
+  const Tensor total = powers.sum(1, true);
+  return narrowed(op.get<attr::Softmax>().log ? shifted - log(total) : powers / total, inputs[0].dtype);
+}
+
+Values softmax_gradient(const Op& op, Inputs inputs) {
+  const Tensor g = widened(inputs[0]);
+  const Tensor y = widened(inputs[1]);
+  const bool is_log = op.get<attr::Softmax>().log;
+  return narrowed(is_log ? g - exp(y) * g.sum(1, true) : y * (g - (g * y).sum(1, true)), inputs[0].dtype);
+}
+
+Values normalize(const Op& op, Inputs inputs) {
+  Tensor y = normalised(op, widened(inputs[0])).first;
+  if (inputs.size() > 1) y *= widened(inputs[1]);
+  if (inputs.size() > 2) y += widened(inputs[2]);
+  return narrowed(y, inputs[0].dtype);
+}
+
+Values normalize_gradient(const Op& op, Inputs inputs) {
+  const Tensor g = widened(inputs[0]);
+  const auto [y, scale] = normalised(op, widened(inputs[1]));
+  const Tensor weighted = inputs.size() > 2 ? g * widened(inputs[2]) : g;
+  Tensor across = weighted - y * (weighted * y).mean(1, true);
+  if (op.get<attr::Normalize>().centred) across -= weighted.mean(1, true);
+
+  const std::int64_t blocks = ceil_div(g.size(0), rows_per_partial_sum);
+  const Tensor terms = kindling::stack({g * y, g}, 1).pad({0, 0, 0, 0, 0, blocks * rows_per_partial_sum - g.size(0)});
+  return {(across * scale).cast(inputs[0].dtype).raw(),
+          terms.reshape({blocks, rows_per_partial_sum, 2, g.size(1)}).sum(1).raw()};
 }
 
 Values cross_entropy(const Op& op, Inputs inputs) {

@@ -36,6 +36,12 @@ bool has_decomposition(const Op& op, Inputs inputs) {
                                                  : decomposition != nullptr;
 }
 
+Values run_decomposition(const Op& op, Inputs inputs) {
+  infer(op, inputs);
+  const Autocast dtypes_are_settled(DType::f32);
+  return info(op.id).decomposition(op, inputs);
+}
+
 bool is_plainly_usable(const Array& array) { return array.storage ? array.storage->recording == 0 : array.is_scalar; }
 
 }  // namespace
@@ -72,9 +78,7 @@ Values dispatch(const Op& op, Inputs inputs, Backend* also) {
   backend = outer(op, backend, also);
   if (!backend) backend = &Device::cpu().backend();
 
-  const bool decomposed = is_decomposed(op, inputs);
-  if (decomposed) infer(op, inputs);
-  Values outputs = decomposed ? info(op.id).decomposition(op, inputs) : backend->run(op, inputs);
+  Values outputs = is_decomposed(op, inputs) ? run_decomposition(op, inputs) : backend->run(op, inputs);
   for (Value& output : outputs) output.backend = op.id == OpId::to_device ? also : backend;
   return outputs;
 }

@@ -300,6 +300,32 @@ Values linear(const Op& op, Inputs inputs) {
   return one(op, {x.shape[0], weight.shape[0]}, x.dtype);
 }
 
+Values softmax(const Op& op, Inputs inputs) {
+  need_contiguous(op, inputs);
+  need_rank(op, "the input", inputs[0], 2);
+  need_shape(op, "the result", inputs.back(), inputs[0].shape);
+  need_dtype(op, inputs.back(), inputs[0].dtype);
+  return one(op, inputs[0].shape, inputs[0].dtype);
+}
+
+Values normalize(const Op& op, Inputs inputs) {
+  const std::size_t matrices = op.id == OpId::normalize ? 1 : 2;
+  need_inputs(op, inputs, matrices, 3);
+  need_contiguous(op, inputs);
+  const Value& first = inputs[0];
+  need_rank(op, "the input", first, 2);
+  for (std::size_t i = 1; i < inputs.size(); ++i) {
+    need_shape(op, "an input", inputs[i], i < matrices ? first.shape : Shape{first.shape[1]});
+    need_dtype(op, inputs[i], first.dtype);
+  }
+  Values outputs = one(op, first.shape, first.dtype);
+  if (op.id == OpId::normalize_gradient) {
+    append(outputs, op, {ceil_div(first.shape[0], rows_per_partial_sum), 2, first.shape[1]},
+           compute_dtype(first.dtype));
+  }
+  return outputs;
+}
+
 Values cross_entropy(const Op& op, Inputs inputs) {
   need_contiguous(op, inputs);
   need_inputs(op, inputs, 2, 3);

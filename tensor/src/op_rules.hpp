@@ -14,7 +14,7 @@ Rule creation, random;
 Rule reduction, scan, argsort, searchsorted;
 Rule check, check_index, gather, scatter, slice_put, cat;
 Rule pack_bits, unpack_bits, hamming_distance, matmul;
-Rule linear, cross_entropy, adam, assign, custom;
+Rule linear, softmax, normalize, cross_entropy, adam, assign, custom;
 
 /// Throws unless the columns of `a` match the rows of `b`; either may be a vector.
 void check_multipliable(const Shape& a, const Shape& b);
@@ -24,7 +24,7 @@ void check_multipliable(const Shape& a, const Shape& b);
 /// The coarse ops, in terms of other ops.
 namespace kindling::detail::decompositions {
 
-rules::Rule linear, cross_entropy, adam;
+rules::Rule linear, softmax, softmax_gradient, normalize, normalize_gradient, cross_entropy, adam;
 /// For a primitive that adds up many 16-bit floats: the same op in f32, rounded once.
 rules::Rule in_f32;
 

@@ -31,6 +31,7 @@ const std::vector<Row>& op_table() {
     add_shape_rows(all);
     add_indexing_rows(all);
     add_product_rows(all);
+    add_norm_rows(all);
     return all;
   }();
   return table.rows;

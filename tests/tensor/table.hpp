@@ -112,6 +112,7 @@ void add_reduction_rows(Table& table);
 void add_shape_rows(Table& table);
 void add_indexing_rows(Table& table);
 void add_product_rows(Table& table);
+void add_norm_rows(Table& table);
 
 /// Every row.
 const std::vector<Row>& op_table();

@@ -5,6 +5,7 @@
 
 #include "cpu/kernel_table.hpp"
 #include "cpu/simd/gemm.hpp"
+#include "cpu/simd/rows.hpp"
 #include "cpu/simd/vector_math.hpp"
 #include "kindling/detail/visit_dtype.hpp"
 
@@ -113,6 +114,8 @@ constexpr KernelTable make_table() {
     visit_dtype(static_cast<DType>(dtype),
                 [&]<class T> { add_dtype<T>(table, std::make_integer_sequence<int, listed_op_count>()); });
   }
+  table.softmax = softmax_rows<loop_for<OpId::exp, float>()>;
+  table.normalize = normalize_rows;
   table.adam = adam;
   table.hamming = hamming;
   return table;

@@ -18,6 +18,8 @@
 #include "kindling/nn/linear.hpp"
 #include "kindling/nn/losses.hpp"
 #include "kindling/nn/module.hpp"
+#include "kindling/nn/norms.hpp"
+#include "kindling/nn/softmax.hpp"
 #include "kindling/ops.hpp"
 #include "kindling/optim/adam.hpp"
 #include "kindling/optim/sgd.hpp"

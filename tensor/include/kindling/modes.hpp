@@ -1,5 +1,7 @@
 #pragma once
 
+#include "kindling/dtype.hpp"
+
 namespace kindling {
 namespace detail {
 
@@ -8,6 +10,7 @@ struct Modes {
   bool no_grad = false;
   bool detect_anomaly = false;
   bool decompose = false;
+  DType autocast = DType::f32;
 
   bool operator==(const Modes&) const = default;
 };
@@ -15,38 +18,47 @@ struct Modes {
 Modes& thread_modes();
 
 /// Sets one of this thread's modes for a scope.
+template <class T>
 class ModeGuard {
  public:
-  ModeGuard(bool Modes::* mode, bool value) : mode_(thread_modes().*mode), previous_(mode_) { mode_ = value; }
+  ModeGuard(T Modes::* mode, T value) : mode_(thread_modes().*mode), previous_(mode_) { mode_ = value; }
   ModeGuard(const ModeGuard&) = delete;
   ModeGuard& operator=(const ModeGuard&) = delete;
   ~ModeGuard() { mode_ = previous_; }
 
  private:
-  bool& mode_;
-  bool previous_;
+  T& mode_;
+  T previous_;
 };
 
 }  // namespace detail
 
 /// While one is alive, nothing is tracked on this thread.
-struct [[nodiscard]] NoGrad : detail::ModeGuard {
+struct [[nodiscard]] NoGrad : detail::ModeGuard<bool> {
   [[nodiscard]] NoGrad() : ModeGuard(&detail::Modes::no_grad, true) {}
 };
 
 /// Turns tracking back on inside a `NoGrad` scope.
-struct [[nodiscard]] EnableGrad : detail::ModeGuard {
+struct [[nodiscard]] EnableGrad : detail::ModeGuard<bool> {
   [[nodiscard]] EnableGrad() : ModeGuard(&detail::Modes::no_grad, false) {}
 };
 
 /// While one is alive, the first op on an autodiff device to make a NaN or an infinity throws, forward or backward.
-struct [[nodiscard]] DetectAnomaly : detail::ModeGuard {
+struct [[nodiscard]] DetectAnomaly : detail::ModeGuard<bool> {
   [[nodiscard]] DetectAnomaly() : ModeGuard(&detail::Modes::detect_anomaly, true) {}
 };
 
 /// While one is alive, coarse ops such as `linear` run as their definitions in primitives, not as tuned kernels.
-struct [[nodiscard]] Decompose : detail::ModeGuard {
+struct [[nodiscard]] Decompose : detail::ModeGuard<bool> {
   [[nodiscard]] Decompose() : ModeGuard(&detail::Modes::decompose, true) {}
+};
+
+/// While one is alive, products of f32 and 16-bit floats on this thread are done in `dtype`, and softmax, norms and
+/// losses in f32. Parameters and their gradients keep their own dtype, and f64 is left alone. `DType::f32` turns it off
+/// again.
+struct [[nodiscard]] Autocast : detail::ModeGuard<DType> {
+  /// Throws unless `dtype` is bf16, f16 or f32.
+  [[nodiscard]] explicit Autocast(DType dtype = DType::bf16);
 };
 
 inline bool is_grad_enabled() { return !detail::thread_modes().no_grad; }

@@ -63,9 +63,13 @@ enum class OpId : std::uint8_t {
   hamming_distance,  ///< (a [m, w], b [n, w])
   matmul,            ///< (a […, m, k], b […, k, n]), with equal leading axes
 
-  linear,         ///< (x [m, k], weight [n, k], optional bias [n])
-  cross_entropy,  ///< CrossEntropy (logits [n, c], targets [n], optional weight [c]): the loss and its gradient
-  adam,           ///< Adam (parameters…, first moments…, second moments…, step counts…, gradients…, rate)
+  linear,              ///< (x [m, k], weight [n, k], optional bias [n])
+  softmax,             ///< Softmax (x [rows, n])
+  softmax_gradient,    ///< Softmax (gradient, result)
+  normalize,           ///< Normalize (x [rows, n], optional weight [n], optional bias [n])
+  normalize_gradient,  ///< Normalize (gradient, x, optional weight): that of x, and partial sums of the others'
+  cross_entropy,       ///< CrossEntropy (logits [n, c], targets [n], optional weight [c]): the loss and its gradient
+  adam,                ///< Adam (parameters…, first moments…, second moments…, step counts…, gradients…, rate)
 
   assign,  ///< (old, new): the next value of a `State`
   custom,  ///< Custom (inputs…)
@@ -164,6 +168,17 @@ struct IndexRange {
   bool operator==(const IndexRange&) const = default;
 };
 
+struct Softmax {
+  bool log;
+  bool operator==(const Softmax&) const = default;
+};
+
+struct Normalize {
+  double eps;
+  bool centred;  ///< layer norm, which subtracts the mean, rather than RMS norm
+  bool operator==(const Normalize&) const = default;
+};
+
 struct CrossEntropy {
   std::int64_t ignore_index;
   double label_smoothing;
@@ -186,10 +201,10 @@ struct Custom {
 
 /// An op is a value: an id and its attributes.
 struct Op {
-  using Attributes =
-      std::variant<std::monostate, attr::ToDType, attr::ToShape, attr::ToDevice, attr::Permutation, attr::Region,
-                   attr::Windows, attr::Creation, attr::Random, attr::Reduction, attr::Along, attr::Order, attr::Search,
-                   attr::Check, attr::IndexRange, attr::CrossEntropy, attr::Adam, attr::Custom>;
+  using Attributes = std::variant<std::monostate, attr::ToDType, attr::ToShape, attr::ToDevice, attr::Permutation,
+                                  attr::Region, attr::Windows, attr::Creation, attr::Random, attr::Reduction,
+                                  attr::Along, attr::Order, attr::Search, attr::Check, attr::IndexRange, attr::Softmax,
+                                  attr::Normalize, attr::CrossEntropy, attr::Adam, attr::Custom>;
 
   Op(OpId id) : id(id) {}
   template <class A>

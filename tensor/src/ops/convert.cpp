@@ -1,7 +1,10 @@
 // The same elements in another dtype, buffer or device.
 
+#include <algorithm>
+
 #include "kindling/backend.hpp"
 #include "kindling/detail/building_blocks.hpp"
+#include "kindling/modes.hpp"
 
 namespace kindling::detail {
 
@@ -64,6 +67,17 @@ void promote_all(std::string_view who, std::span<Value> values) {
     if (value.dtype != dtype) value = cast(value, dtype);
   }
 }
+
+void promote_for_product(std::string_view who, std::span<Value> values) {
+  const DType lowered = thread_modes().autocast;
+  if (lowered != DType::f32 &&
+      std::ranges::all_of(values, [](const Value& x) { return x.defined() && compute_dtype(x.dtype) == DType::f32; })) {
+    for (Value& value : values) value = cast(value, lowered);
+  }
+  promote_all(who, values);
+}
+
+DType sensitive_dtype(DType dtype) { return thread_modes().autocast == DType::f32 ? dtype : compute_dtype(dtype); }
 
 Value as_tensor(std::string_view who, Operand operand, const Array& model) {
   if (operand.number) {

@@ -115,7 +115,7 @@ void broadcast(std::vector<Term>& terms) {
 }  // namespace
 
 Value einsum(std::string_view equation, std::vector<Value> operands) {
-  promote_all("einsum", operands);
+  operands.size() > 1 ? promote_for_product("einsum", operands) : promote_all("einsum", operands);
   const std::string text = only(std::string(equation), [](char letter) { return letter != ' '; });
   const std::size_t arrow = text.find("->");
   const std::string left = text.substr(0, arrow) + ",";

@@ -29,7 +29,7 @@ Value product(const Value& a, const Value& b) {
 
 Value matmul(const Value& a, const Value& b) {
   Value inputs[] = {a, b};
-  promote_all("matmul", inputs);
+  promote_for_product("matmul", inputs);
   rules::check_multipliable(a.shape, b.shape);
   return product(inputs[0], inputs[1]);
 }

@@ -19,6 +19,10 @@ DType dtype_for(std::string_view who, Kind kind, const TensorOptions& options);
 DType common_dtype(std::string_view who, DType a, DType b);
 /// Casts all the values to the dtype that holds them all.
 void promote_all(std::string_view who, std::span<Value> values);
+/// The same for the operands of a product, which `Autocast` may lower instead.
+void promote_for_product(std::string_view who, std::span<Value> values);
+/// The dtype in which a softmax, a norm or a loss of `dtype` is wanted: under `Autocast`, at least f32.
+DType sensitive_dtype(DType dtype);
 
 /// A new tensor with the dtype and device of `model`.
 Value full_like(const Array& model, const Shape& shape, Scalar value);
@@ -29,6 +33,12 @@ Value as_tensor(std::string_view who, Operand operand, const Array& model);
 
 /// `x`, with one axis if it has none.
 inline Value at_least_1d(const Value& x) { return x.rank() == 0 ? reshape(x, {1}) : x; }
+/// `x` as a matrix whose rows are its last `axes` axes.
+inline Value as_rows(const Value& x, int axes) {
+  const int leading = x.rank() - axes;
+  if (leading == 1 && axes == 1) return x;
+  return reshape(x, {x.shape.between(0, leading).numel(), x.shape.between(leading, x.rank()).numel()});
+}
 inline Value move_axis(const Value& x, int from, int to) { return permute(x, order_moving(x.rank(), from, to)); }
 inline Value slice(const Value& x, const attr::Region& region) { return run_op({OpId::slice, region}, x); }
 inline Value slice_put(const Value& x, const attr::Region& region, const Value& source) {

@@ -71,6 +71,9 @@ constexpr int elements_per_block(attr::Distribution distribution, DType dtype) {
   return dtype == DType::f64 ? 2 : 4;
 }
 
+/// `normalize_gradient` sums the gradients of the weight and the bias over so many rows at a time, into [blocks, 2, n].
+inline constexpr int rows_per_partial_sum = 16;
+
 /// What a backend throws when `check_index` or a loss finds an index outside [0, size).
 [[noreturn]] void throw_bad_index(const char* caller, Scalar index, std::int64_t size);
 
