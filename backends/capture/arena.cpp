@@ -81,7 +81,9 @@ Arena lay_out_arena(const Graph& graph, bool kernels_overlap) {
   };
 
   std::vector<Life> lives = lives_in(graph);
-  std::ranges::stable_sort(lives, std::greater(), &Life::bytes);
+  std::ranges::sort(lives, {}, [](const Life& life) {
+    return std::pair(-life.bytes, static_cast<const Placeholder&>(*life.placeholder).id);
+  });
   Arena arena;
   std::vector<const Life*> by_offset;
   for (Life& life : lives) {

@@ -23,6 +23,8 @@ template <class T>
 inline constexpr bool is_signed = static_cast<T>(-1) < static_cast<T>(0);
 template <class T>
 inline constexpr int width = 8 * sizeof(T);
+template <class T>
+inline constexpr double largest = sizeof(T) == 4 ? 0x1.FFFFFEp127 : 0x1.FFFFFFFFFFFFFp1023;
 
 template <bool First, class A, class B>
 struct Choose {
@@ -47,8 +49,8 @@ using Wrapping =
 
 // clang-format off
 KINDLING_SCALAR bool isnan(T x) { return x != x; }  // NOLINT(misc-redundant-expression)
-KINDLING_SCALAR bool isinf(T x) { return ::fabs(x) > static_cast<T>(sizeof(T) == 4 ? 0x1.FFFFFEp127 : 0x1.FFFFFFFFFFFFFp1023); }
-KINDLING_SCALAR bool isfinite(T x) { return !(isnan(x) | isinf(x)); }
+KINDLING_SCALAR bool isinf(T x) { return ::fabs(x) > static_cast<T>(largest<T>); }
+KINDLING_SCALAR bool isfinite(T x) { return ::fabs(x) <= static_cast<T>(largest<T>); }
 KINDLING_SCALAR bool is_negative(T x) { if constexpr (is_signed<T>) return x < 0; else return false; }
 
 KINDLING_SCALAR bool eq(T a, T b) { return a == b; }

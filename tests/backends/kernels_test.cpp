@@ -121,7 +121,7 @@ BACKEND_TEST(Kernels, LongSortsAreStable) {
     const std::vector<std::int64_t> values = x.to_vector();
     std::vector<std::int64_t> order(length);
     std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](std::int64_t i) { return values[i]; });
+    std::ranges::sort(order, {}, [&](std::int64_t i) { return std::pair(-values[i], i); });
     expect_values(x.argsort(0, true), order);
   }
 }

@@ -11,7 +11,7 @@ namespace {
 
 class PoolThreads : public testing::Test {
  protected:
-  ~PoolThreads() override { set_num_threads(before_); }
+  void TearDown() override { set_num_threads(before_); }
 
   static void expect_each_element_once(std::int64_t count, std::int64_t grain) {
     std::vector<int> visits(count);
