@@ -4,6 +4,8 @@
 
 #include "kindling/checkpoint.hpp"
 #include "kindling/detail/file_input.hpp"
+#include "kindling/optim/ema.hpp"
+#include "kindling/optim/plateau.hpp"
 #include "src/slots.hpp"
 
 namespace kindling {
@@ -66,6 +68,14 @@ CheckpointPart::CheckpointPart(std::string name, const nn::Module& module)
 CheckpointPart::CheckpointPart(std::string name, const optim::Optimizer& optimizer)
     : name_(std::move(name)),
       add_([&optimizer](const std::string& prefix, Slots& slots) { slots.add(optimizer.named_states(), prefix); }) {}
+
+CheckpointPart::CheckpointPart(std::string name, const optim::EMA& average)
+    : name_(std::move(name)),
+      add_([&average](const std::string& prefix, Slots& slots) { slots.add(average.named_states(), prefix); }) {}
+
+CheckpointPart::CheckpointPart(std::string name, const optim::ReduceLROnPlateau& plateau)
+    : name_(std::move(name)),
+      add_([&plateau](const std::string& prefix, Slots& slots) { slots.add(plateau.named_states(), prefix); }) {}
 
 CheckpointPart::CheckpointPart(std::string name, data::LoaderBase& loader)
     : name_(std::move(name)),

@@ -11,7 +11,9 @@
 #include "kindling/hardware.hpp"
 #include "kindling/modes.hpp"
 #include "kindling/nn/losses.hpp"
+#include "kindling/optim/adagrad.hpp"
 #include "kindling/optim/adam.hpp"
+#include "kindling/optim/rmsprop.hpp"
 #include "kindling/optim/sgd.hpp"
 #include "support/backends.hpp"
 #include "support/mlp.hpp"
@@ -25,6 +27,7 @@ struct Weight {
   double value = 0;
   double first = 0;
   double second = 0;
+  double velocity = 0;
   int steps = 0;
 };
 
@@ -74,10 +77,40 @@ Recipe adam(const Options& o) {
   return {decoupled ? "AdamW" : "Adam", make, plain, o.weight_decay};
 }
 
+Recipe rmsprop(const optim::RMSpropOptions& o) {
+  const auto make = [o](const optim::Groups& groups, const optim::LearningRate& lr) {
+    return std::make_unique<optim::RMSprop>(
+        groups, optim::RMSpropOptions{lr, o.alpha, o.eps, o.weight_decay, o.momentum, o.centered});
+  };
+  const auto plain = [o](Weight& w, double g, double lr, double decay) {
+    g += decay * w.value;
+    if (o.centered) w.first = (o.alpha * w.first) + ((1 - o.alpha) * g);
+    w.second = (o.alpha * w.second) + ((1 - o.alpha) * g * g);
+    w.velocity = (o.momentum * w.velocity) + (g / (std::sqrt(w.second - (w.first * w.first)) + o.eps));
+    w.value -= lr * w.velocity;
+  };
+  return {"RMSprop", make, plain, o.weight_decay};
+}
+
+Recipe adagrad(const optim::AdagradOptions& o) {
+  const auto make = [o](const optim::Groups& groups, const optim::LearningRate& lr) {
+    return std::make_unique<optim::Adagrad>(
+        groups, optim::AdagradOptions{lr, o.lr_decay, o.weight_decay, o.initial_accumulator_value, o.eps});
+  };
+  const auto plain = [o](Weight& w, double g, double lr, double decay) {
+    g += decay * w.value;
+    w.second += g * g;
+    w.value -= lr / (1 + (o.lr_decay * w.steps++)) * g / (std::sqrt(o.initial_accumulator_value + w.second) + o.eps);
+  };
+  return {"Adagrad", make, plain, o.weight_decay};
+}
+
 std::vector<Recipe> one_of_each() {
   return {sgd({.momentum = 0.9, .dampening = 0.25, .weight_decay = 0.1}),
           adam<optim::Adam>(optim::AdamOptions{.betas = {0.8, 0.9}, .eps = 1e-2, .weight_decay = 0.1}),
-          adam<optim::AdamW>(optim::AdamWOptions{})};
+          adam<optim::AdamW>(optim::AdamWOptions{}),
+          rmsprop({.alpha = 0.8, .eps = 0.1, .weight_decay = 0.1, .momentum = 0.5, .centered = true}),
+          adagrad({.lr_decay = 0.2, .weight_decay = 0.1, .initial_accumulator_value = 0.5, .eps = 1e-2})};
 }
 
 /// What a run puts the optimizer through.
@@ -154,7 +187,8 @@ AUTODIFF_TEST(Optimizers, FollowTheirRulesWithEveryOption) {
                {sgd({}), sgd({.weight_decay = 0.1}), sgd({.momentum = 0.9}),
                 sgd({.momentum = 0.5, .weight_decay = 0.1, .nesterov = true}), adam<optim::Adam>(optim::AdamOptions{}),
                 adam<optim::Adam>(optim::AdamOptions{.betas = {0, 0}}),
-                adam<optim::AdamW>(optim::AdamWOptions{.betas = {0.5, 0.6}, .eps = 0.1, .weight_decay = 0.3})});
+                adam<optim::AdamW>(optim::AdamWOptions{.betas = {0.5, 0.6}, .eps = 0.1, .weight_decay = 0.3}),
+                rmsprop({}), adagrad({})});
 }
 
 AUTODIFF_TEST(Optimizers, HandleOddSizes) {
@@ -202,6 +236,24 @@ AUTODIFF_TEST(Optimizers, MoveHalfPrecisionParameters) {
     optimizer.step((w * floats({1, -1, 0}, {3}, dtype)).sum().backward());
     expect_same(w, floats({0.75, 1.25, 1}, {3}, dtype), exactly);
   }
+}
+
+AUTODIFF_TEST(Optimizers, KeepASmallEpsInHalfPrecision) {
+  const Parameter a = floats({1, 1}, {2}, DType::f16);
+  const Parameter b = floats({1, 1}, {2}, DType::f16);
+  const Gradients gradients = ((a + b) * floats({1e-4, 0}, {2}, DType::f16)).sum().backward();
+  optim::RMSprop({a}, {.lr = 0.125, .alpha = 0.75}).step(gradients);
+  optim::Adagrad({b}, {.lr = 0.25}).step(gradients);
+  expect_values(a, {0.75, 1});
+  expect_values(b, {0.75, 1});
+}
+
+AUTODIFF_TEST(Optimizers, StayFiniteUnderASteadyGradient) {
+  const Parameter w = Tensor::zeros({64}, on());
+  optim::RMSprop optimizer({w}, {.alpha = 0.6, .centered = true});
+  const Gradients gradients = (w * randn_like(w)).sum().backward();
+  for (int i = 0; i < 60; ++i) optimizer.step(gradients);
+  EXPECT_TRUE(isfinite(w).all().item());
 }
 
 AUTODIFF_TEST(Optimizers, IgnoreOthersGradientsAndThrowIfNoneMatch) {
@@ -255,27 +307,12 @@ TEST(Optimizers, RefuseBadSettings) {
   expect_error([&] { optim::Adam({w}, {.betas = {0.9, 1}}); }, {"Adam", "beta"});
   expect_error([&] { optim::Adam({w}, {.eps = -1}); }, {"Adam", "eps"});
   expect_error([&] { optim::AdamW({w}, {.weight_decay = -1}); }, {"AdamW", "weight_decay"});
+  expect_error([&] { optim::RMSprop({w}, {.alpha = 1.5}); }, {"RMSprop", "alpha", "1.5"});
+  expect_error([&] { optim::RMSprop({w}, {.momentum = -1}); }, {"RMSprop", "momentum"});
+  expect_error([&] { optim::Adagrad({w}, {.lr_decay = -1}); }, {"Adagrad", "lr_decay"});
+  expect_error([&] { optim::Adagrad({w}, {.initial_accumulator_value = -1}); }, {"Adagrad", "initial_accumulator"});
   expect_error([&] { optim::Adam({{.params = {w}, .lr_scale = -1}}); }, {"Adam", "lr_scale"});
   expect_error([&] { optim::SGD({w}, {.lr = [](const IntTensor&) { return Tensor::ones({2}); }}).lr(); }, {"[2]"});
-}
-
-AUTODIFF_TEST(Optimizers, CanBeWrittenByUsers) {
-  struct Adagrad : optim::Optimizer {
-    explicit Adagrad(const optim::Groups& groups) : Optimizer("Adagrad", groups, 1.0, 0) {}
-    void update(std::span<const Update> updates, const Tensor& lr) override {
-      for (const Update& u : updates) {
-        squares[u.index].assign(squares[u.index].value() + square(u.gradient));
-        u.parameter.assign(u.parameter - rate_for(u, lr) * u.gradient * rsqrt(squares[u.index].value()));
-      }
-    }
-    std::vector<State<Tensor>> squares = add_state("sum");
-  };
-  const Parameter w = floats({0});
-  Adagrad optimizer({w});
-  const auto step = compile([&](const Tensor& gradient) { optimizer.step((w * gradient).backward()); });
-  step(floats({3}));
-  step(floats({4}));
-  expect_values(w, {-1.8});
 }
 
 AUTODIFF_TEST(Training, InSinglePrecisionReachesTheCoarseKernels) {

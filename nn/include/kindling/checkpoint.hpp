@@ -20,12 +20,21 @@ struct Slots;
 
 }  // namespace detail
 
+namespace optim {
+
+class EMA;
+class ReduceLROnPlateau;
+
+}  // namespace optim
+
 /// One named thing in a checkpoint. It refers to the thing, so a list of parts can be made once and used for every
 /// `save` and `load`. A constant or a temporary can only be saved.
 class CheckpointPart {
  public:
   CheckpointPart(std::string name, const nn::Module& module);
   CheckpointPart(std::string name, const optim::Optimizer& optimizer);
+  CheckpointPart(std::string name, const optim::EMA& average);
+  CheckpointPart(std::string name, const optim::ReduceLROnPlateau& plateau);
   CheckpointPart(std::string name, data::LoaderBase& loader);
   CheckpointPart(std::string name, const data::LoaderBase& loader);
   CheckpointPart(std::string name, const Generator& generator);

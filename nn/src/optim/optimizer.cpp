@@ -1,6 +1,5 @@
 #include "kindling/optim/optimizer.hpp"
 
-#include <cmath>
 #include <set>
 
 #include "kindling/detail/fail.hpp"
@@ -8,24 +7,16 @@
 #include "kindling/modes.hpp"
 #include "kindling/ops/arithmetic.hpp"
 #include "kindling/ops/compare.hpp"
+#include "src/optim/settings.hpp"
 
 namespace kindling::optim {
-namespace {
-
-double checked(std::string_view who, std::string_view setting, double value) {
-  if (!(value >= 0 && std::isfinite(value)))
-    detail::fail(who, setting, " is ", value, ", and must be finite and not negative");
-  return value;
-}
-
-}  // namespace
 
 Optimizer::Optimizer(std::string name, const Groups& groups, LearningRate lr, double weight_decay)
     : name_(std::move(name)) {
   std::set<const detail::Cell*> seen;
   for (const Group& group : groups) {
-    const double scale = checked(name_, "lr_scale", group.lr_scale);
-    const double decay = checked(name_, "weight_decay", group.weight_decay.value_or(weight_decay));
+    const double scale = not_negative(name_, "lr_scale", group.lr_scale);
+    const double decay = not_negative(name_, "weight_decay", group.weight_decay.value_or(weight_decay));
     std::set<const detail::Cell*> seen_here;
     for (const Parameter& parameter : group.params) {
       if (!seen_here.insert(parameter.cell().get()).second) continue;
@@ -36,7 +27,7 @@ Optimizer::Optimizer(std::string name, const Groups& groups, LearningRate lr, do
   }
   if (members_.empty()) detail::fail(name_, "got no parameters");
   const Device device = members_[0].parameter.device();
-  lr_ = State(Tensor::full({}, checked(name_, "lr", lr.value), {.dtype = DType::f64, .device = device}));
+  lr_ = State(Tensor::full({}, not_negative(name_, "lr", lr.value), {.dtype = DType::f64, .device = device}));
   if (lr.schedule)
     scheduled_ = {std::move(lr.schedule), IntTensor::zeros({}, {.device = device}),
                   BoolTensor::ones({}, {.device = device})};
@@ -80,7 +71,7 @@ NamedStates Optimizer::named_states() const {
 void Optimizer::set_lr(double lr) {
   detail::forbid_while_recording("set_lr", "cannot set the rate",
                                  "call it between steps, or give the optimizer a schedule");
-  lr_.assign(Tensor::full({}, checked("set_lr", "lr", lr), {.dtype = DType::f64, .device = lr_.device()}));
+  lr_.assign(Tensor::full({}, not_negative("set_lr", "lr", lr), {.dtype = DType::f64, .device = lr_.device()}));
   if (scheduled_) scheduled_->is_on.assign(BoolTensor::zeros({}, {.device = lr_.device()}));
 }
 
@@ -130,6 +121,10 @@ void Optimizer::step(const Gradients& gradients) {
                  "the model's, on an autodiff() device, and not frozen?");
   }
   update(updates, next_lr());
+  advance_schedule();
+}
+
+void Optimizer::advance_schedule() {
   if (scheduled_) scheduled_->step.assign(scheduled_->step.value() + 1);
 }
 

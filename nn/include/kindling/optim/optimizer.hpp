@@ -62,7 +62,7 @@ class Optimizer {
   double lr() const;
 
   /// Every cell of this optimizer. Those that belong to a parameter start with its name, or else its position.
-  NamedStates named_states() const;
+  virtual NamedStates named_states() const;
 
  protected:
   /// One parameter's share of a step.
@@ -87,6 +87,9 @@ class Optimizer {
 
   /// The rate for one parameter: scaled for its group, on its device, and in its dtype (f32 for the 16-bit floats).
   static Tensor rate_for(const Update& update, const Tensor& lr);
+
+  /// Counts a step. Only for an optimizer with a `step` of its own.
+  void advance_schedule();
 
  private:
   struct Member {

@@ -1,0 +1,52 @@
+#include "kindling/optim/clip.hpp"
+
+#include <cmath>
+
+#include "kindling/detail/fail.hpp"
+#include "kindling/ops/arithmetic.hpp"
+#include "kindling/ops/math.hpp"
+#include "src/optim/conversions.hpp"
+
+namespace kindling::optim {
+namespace {
+
+/// Undefined if there are no elements.
+Tensor joint_norm(const Gradients& gradients, double p) {
+  const bool largest = std::isinf(p);
+  Tensor total;
+  for (const auto& [key, gradient] : gradients) {
+    if (gradient.numel() == 0) continue;
+    const Tensor x = widened(gradient);
+    const Tensor share = largest ? abs(x).amax() : (p == 2 ? square(x) : pow(abs(x), p)).sum();
+    if (!total.defined()) {
+      total = share;
+    } else {
+      const Tensor near = on_device(share, total.device());
+      total = largest ? maximum(total, near) : total + near;
+    }
+  }
+  if (largest || !total.defined()) return total;
+  return p == 2 ? sqrt(total) : pow(total, 1 / p);
+}
+
+}  // namespace
+
+Clipped clip_grad_norm(const Gradients& gradients, double max_norm, double norm_type) {
+  if (!(max_norm >= 0)) detail::fail("clip_grad_norm", "max_norm is ", max_norm, ", and must not be negative");
+  if (!(norm_type > 0)) detail::fail("clip_grad_norm", "norm_type is ", norm_type, ", and must be above 0");
+  const Tensor norm = joint_norm(gradients, norm_type);
+  if (!norm.defined()) return {gradients, Tensor::zeros({})};
+  const Tensor factor = minimum(max_norm / (norm + 1e-6), 1);
+  const auto scale = [&](const Tensor& gradient) {
+    const Tensor fitted = on_device(factor, gradient.device()).cast(detail::compute_dtype(gradient.dtype()));
+    return (gradient * fitted).cast(gradient.dtype());
+  };
+  return {gradients.map(scale), norm};
+}
+
+Gradients clip_grad_value(const Gradients& gradients, double clip_value) {
+  if (!(clip_value >= 0)) detail::fail("clip_grad_value", "clip_value is ", clip_value, ", and must not be negative");
+  return gradients.map([=](const Tensor& gradient) { return clamp(gradient, -clip_value, clip_value); });
+}
+
+}  // namespace kindling::optim
