@@ -5,7 +5,6 @@
 #include <exception>
 #include <filesystem>
 #include <kindling/kindling.hpp>
-#include <numbers>
 #include <stdexcept>
 #include <string>
 #include <tuple>
@@ -28,18 +27,12 @@ struct Classifier : nn::Module {
   KINDLING_FIELDS(first, second, head)
 };
 
-/// Rises in a line to `peak` over the first twentieth of the steps, and falls along a cosine to zero.
-optim::Schedule rise_and_fall(double peak, std::int64_t steps) {
-  return [=](const IntTensor& step) {
-    const Tensor done = (step + 1).to_float() / steps;
-    return peak * minimum(20 * done, (1 + cos(std::numbers::pi * done)) / 2);
-  };
-}
-
 void train(Classifier& model, const Images& images, int epochs, Device device) {
   data::Loader loader(std::tuple{images.pixels, images.labels}, {.batch_size = 128, .shuffle = true, .device = device});
   const std::int64_t batches = loader.size();
-  optim::AdamW optimizer(model.parameters(), {.lr = rise_and_fall(2e-3, epochs * batches), .weight_decay = 0.05});
+  const std::int64_t steps = epochs * batches;
+  const auto schedule = optim::warmup_cosine({.peak = 2e-3, .warmup_steps = steps / 20, .total_steps = steps});
+  optim::AdamW optimizer(model.parameters(), {.lr = schedule, .weight_decay = 0.05});
 
   const auto step = compile([&](const Tensor& x, const IntTensor& y) {
     const Tensor loss = nn::cross_entropy(model(x), y, {.label_smoothing = 0.1});
