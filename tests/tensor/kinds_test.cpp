@@ -102,6 +102,16 @@ static_assert(KINDS(f[x]) == on_bits && KINDS(x[0]) == on_all && KINDS(x[0.5]) =
 // Tensors are immutable, and sizes are integers of any type.
 static_assert(KINDS(x[0] = x) == 0 && KINDS(x = x[0]) == on_all);
 static_assert(KINDS(x.reshape({std::size_t{2}, 3})) == on_all && KINDS(x.reshape({true})) == 0);
+static_assert(KINDS(x.index({0}) = x) == 0 && KINDS(x = x.index({0})) == on_all);
+
+// A flag or a value in the place of an axis is not taken for one.
+static_assert(KINDS(x.sort(true)) == 0 && KINDS(x.topk(2, false)) == 0 && KINDS(argmax(x, true)) == 0);
+static_assert(KINDS(max(x, 0.5)) == 0 && KINDS(cat({x, x}, true)) == 0 && KINDS(x.unsqueeze(0.5)) == 0);
+static_assert(KINDS(x.sort(std::size_t{0}, true), x.topk(2, 0U, false), max(x, 0), cat({x, x}, -1)) == on_all);
+
+// Two 16-bit elements, as a custom kernel sees them, combine as floats and not as tensors.
+static_assert(std::is_same_v<decltype(BFloat16() * BFloat16()), float>);
+static_assert(std::is_same_v<decltype(Float16() == Float16()), bool>);
 
 // The kinds of results.
 static_assert(std::is_same_v<decltype(F() > 0), B>);

@@ -166,6 +166,8 @@ BACKEND_TEST(Random, IntsCoverTheirRangeWithoutBias) {
     expect_uniform(IntTensor::randint(120, 127, {samples / 4}, on(dtype)) - 120, 7);
   }
   expect_uniform(IntTensor::randint(-3, 2, {samples}, on(i8)) + 3, 5);
+  expect_uniform(IntTensor::randint(6, {samples}, on()), 6);
+  expect_uniform(randint_like(IntTensor::empty({samples}, on(u8)), 3), 3);
   expect_uniform(IntTensor::randint(0, 256, {samples}, on(u8)) >> 4, 16);
   expect_uniform(Tensor::randint(-1, 2, {samples}, on()).to_int() + 1, 3);
   // Taking a word modulo these ranges would make their first third twice as likely.

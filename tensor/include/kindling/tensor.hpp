@@ -50,7 +50,9 @@ struct Arg : detail::Operand {
   template <TensorLike T>
     requires(T::kind == K)
   Arg(const T& tensor) : Operand(tensor.raw()) {}
+  /// Not a `Float16` or `BFloat16`, or the tensors' operators would compete with the built-in ones for two of those.
   template <NumberFor<K> T>
+    requires std::is_arithmetic_v<T>
   Arg(T number) : Operand(Scalar(number)) {}
 };
 

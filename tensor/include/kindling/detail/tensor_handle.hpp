@@ -136,7 +136,11 @@ class TensorHandle : public TensorMethods<T, T, K> {
   {
     return T(detail::randn(shape, options, generator));
   }
-  /// Uniform whole numbers from `low` up to but not including `high`.
+  /// Uniform whole numbers from `low` (or 0) up to but not including `high`. Throws unless the dtype holds them all.
+  static T randint(Number<Kind::integer> high, const Shape& shape, const Options& options = {},
+                   const Generator& generator = default_generator()) {
+    return randint(0, high, shape, options, generator);
+  }
   static T randint(Number<Kind::integer> low, Number<Kind::integer> high, const Shape& shape,
                    const Options& options = {}, const Generator& generator = default_generator()) {
     return T(detail::randint(low, high, shape, K, options, generator));

@@ -33,7 +33,6 @@ class TensorMethods {
   using Summed = std::conditional_t<is_float, Float, Int>;
   using Item = std::conditional_t<is_float, double, std::conditional_t<is_number, std::int64_t, bool>>;
   using VectorItem = std::conditional_t<is_float, float, Item>;
-  using Axis = std::int64_t;
 
  public:
   using TensorType = T;
@@ -43,7 +42,7 @@ class TensorMethods {
   int dim() const { return self().shape().size(); }
   int rank() const { return dim(); }
   std::int64_t numel() const { return self().shape().numel(); }
-  std::int64_t size(Axis axis) const { return self().shape()[axis]; }
+  std::int64_t size(Dim axis) const { return self().shape()[axis]; }
   bool is_contiguous() const { return raw().is_contiguous(); }
 
   /// The one element, on the host. Throws if there is not exactly one.
@@ -134,29 +133,29 @@ class TensorMethods {
   }
 
   T reshape(const Shape& shape) const { return T(detail::reshape(raw(), shape)); }
-  T flatten(Axis first = 0, Axis last = -1) const { return T(detail::flatten(raw(), first, last)); }
+  T flatten(Dim first = 0, Dim last = -1) const { return T(detail::flatten(raw(), first, last)); }
   T squeeze(const Axes& axes = {}) const { return T(detail::squeeze(raw(), axes)); }
-  T unsqueeze(Axis axis) const { return T(detail::unsqueeze(raw(), axis)); }
-  T transpose(Axis a = -2, Axis b = -1) const { return T(detail::transpose(raw(), a, b)); }
+  T unsqueeze(Dim axis) const { return T(detail::unsqueeze(raw(), axis)); }
+  T transpose(Dim a = -2, Dim b = -1) const { return T(detail::transpose(raw(), a, b)); }
   T permute(const Axes& axes) const { return T(detail::permute(raw(), axes)); }
   T expand(const Shape& shape) const { return T(detail::expand(raw(), shape)); }
-  T narrow(Axis axis, std::int64_t start, std::int64_t length) const {
+  T narrow(Dim axis, std::int64_t start, std::int64_t length) const {
     return T(detail::narrow(raw(), axis, start, length));
   }
   T flip(const Axes& axes) const { return T(detail::flip(raw(), axes)); }
-  T unfold(Axis axis, std::int64_t size, std::int64_t step) const { return T(detail::unfold(raw(), axis, size, step)); }
-  std::vector<T> split(std::int64_t size, Axis axis = 0) const { return wrap_all<T>(detail::split(raw(), size, axis)); }
-  std::vector<T> split(const Sizes& sizes, Axis axis = 0) const {
+  T unfold(Dim axis, std::int64_t size, std::int64_t step) const { return T(detail::unfold(raw(), axis, size, step)); }
+  std::vector<T> split(std::int64_t size, Dim axis = 0) const { return wrap_all<T>(detail::split(raw(), size, axis)); }
+  std::vector<T> split(const Sizes& sizes, Dim axis = 0) const {
     return wrap_all<T>(detail::split(raw(), sizes, axis));
   }
-  std::vector<T> chunk(std::int64_t chunks, Axis axis = 0) const {
+  std::vector<T> chunk(std::int64_t chunks, Dim axis = 0) const {
     return wrap_all<T>(detail::chunk(raw(), chunks, axis));
   }
   T repeat(const Shape& repeats) const { return T(detail::repeat(raw(), repeats)); }
-  T repeat_interleave(std::int64_t repeats, std::optional<Axis> axis = {}) const {
+  T repeat_interleave(std::int64_t repeats, std::optional<Dim> axis = {}) const {
     return T(detail::repeat_interleave(raw(), repeats, axis));
   }
-  T repeat_interleave(const Int& repeats, std::optional<Axis> axis = {}) const {
+  T repeat_interleave(const Int& repeats, std::optional<Dim> axis = {}) const {
     return T(detail::repeat_interleave(raw(), repeats.raw(), axis));
   }
   T roll(const Axes& shifts, const Axes& axes = {}) const { return T(detail::roll(raw(), shifts, axes)); }
@@ -165,11 +164,13 @@ class TensorMethods {
   T triu(std::int64_t diagonal = 0) const { return T(triangle(raw(), diagonal, false)); }
   T diag(std::int64_t diagonal = 0) const { return T(detail::diag(raw(), diagonal)); }
 
-  T index(const Indices& indices) const { return T(detail::index(raw(), indices)); }
-  /// `index({entry})`. The result is const, so that `x[0] = y`, which could not change `x`, does not compile.
-  const T operator[](const Index& entry) const { return index({entry}); }  // NOLINT(readability-const-return-type)
-  T index_select(Axis axis, const Int& index) const { return T(detail::index_select(raw(), axis, index.raw())); }
-  T gather(Axis axis, const Int& index) const { return T(detail::gather(raw(), axis, index.raw())); }
+  // NOLINTBEGIN(readability-const-return-type): so that `x[0] = y`, which could not change `x`, does not compile
+  const T index(const Indices& indices) const { return T(detail::index(raw(), indices)); }
+  /// `index({entry})`.
+  const T operator[](const Index& entry) const { return index({entry}); }
+  // NOLINTEND(readability-const-return-type)
+  T index_select(Dim axis, const Int& index) const { return T(detail::index_select(raw(), axis, index.raw())); }
+  T gather(Dim axis, const Int& index) const { return T(detail::gather(raw(), axis, index.raw())); }
   T masked_select(const Bool& mask) const { return T(detail::masked_select(raw(), mask.raw())); }
   Int nonzero() const { return Int(detail::nonzero(raw())); }
 
@@ -179,21 +180,17 @@ class TensorMethods {
   T amin(const Axes& axes = {}, bool keepdim = false) const { return reduced<T>(OpId::amin, axes, keepdim); }
   T max() const { return amax(); }
   T min() const { return amin(); }
-  WithIndices<T> max(Axis axis, bool keepdim = false) const {
-    return pair(extreme(OpId::argmax, raw(), axis, keepdim));
-  }
-  WithIndices<T> min(Axis axis, bool keepdim = false) const {
-    return pair(extreme(OpId::argmin, raw(), axis, keepdim));
-  }
+  WithIndices<T> max(Dim axis, bool keepdim = false) const { return pair(extreme(OpId::argmax, raw(), axis, keepdim)); }
+  WithIndices<T> min(Dim axis, bool keepdim = false) const { return pair(extreme(OpId::argmin, raw(), axis, keepdim)); }
   Int argmax() const { return Int(arg_reduce(OpId::argmax, raw(), {}, false)); }
   Int argmin() const { return Int(arg_reduce(OpId::argmin, raw(), {}, false)); }
-  Int argmax(Axis axis, bool keepdim = false) const { return Int(arg_reduce(OpId::argmax, raw(), axis, keepdim)); }
-  Int argmin(Axis axis, bool keepdim = false) const { return Int(arg_reduce(OpId::argmin, raw(), axis, keepdim)); }
+  Int argmax(Dim axis, bool keepdim = false) const { return Int(arg_reduce(OpId::argmax, raw(), axis, keepdim)); }
+  Int argmin(Dim axis, bool keepdim = false) const { return Int(arg_reduce(OpId::argmin, raw(), axis, keepdim)); }
   Bool any(const Axes& axes = {}, bool keepdim = false) const { return Bool(any_or_all(false, raw(), axes, keepdim)); }
   Bool all(const Axes& axes = {}, bool keepdim = false) const { return Bool(any_or_all(true, raw(), axes, keepdim)); }
   Int count_nonzero(const Axes& axes = {}, bool keepdim = false) const { return to_bool().sum(axes, keepdim); }
-  Summed cumsum(Axis axis) const { return Summed(scan(OpId::cumsum, raw(), axis)); }
-  Summed cumprod(Axis axis) const { return Summed(scan(OpId::cumprod, raw(), axis)); }
+  Summed cumsum(Dim axis) const { return Summed(scan(OpId::cumsum, raw(), axis)); }
+  Summed cumprod(Dim axis) const { return Summed(scan(OpId::cumprod, raw(), axis)); }
 
   T mean(const Axes& axes = {}, bool keepdim = false) const
     requires is_float
@@ -226,19 +223,19 @@ class TensorMethods {
   {
     return T(detail::median(raw()));
   }
-  WithIndices<T> median(Axis axis, bool keepdim = false) const
+  WithIndices<T> median(Dim axis, bool keepdim = false) const
     requires is_number
   {
     return pair(detail::median(raw(), axis, keepdim));
   }
-  WithIndices<T> sort(Axis axis = -1, bool descending = false) const {
+  WithIndices<T> sort(Dim axis = -1, bool descending = false) const {
     return pair(detail::sort(raw(), axis, descending));
   }
-  Int argsort(Axis axis = -1, bool descending = false) const { return Int(detail::argsort(raw(), axis, descending)); }
+  Int argsort(Dim axis = -1, bool descending = false) const { return Int(detail::argsort(raw(), axis, descending)); }
   WithIndices<T> topk(std::int64_t k, const TopkOptions& options = {}) const {
     return pair(detail::topk(raw(), k, options));
   }
-  WithIndices<T> topk(std::int64_t k, Axis axis, bool largest = true) const { return topk(k, {axis, largest}); }
+  WithIndices<T> topk(std::int64_t k, Dim axis, bool largest = true) const { return topk(k, {axis, largest}); }
 
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }

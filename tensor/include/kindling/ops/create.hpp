@@ -36,6 +36,11 @@ TensorOf<T> randn_like(const T& x, const TensorOptions& options = {},
   return TensorOf<T>::randn(x.shape(), detail::options_like(x.raw(), options), generator);
 }
 template <TensorLike T>
+TensorOf<T> randint_like(const T& x, Number<Kind::integer> high, const TensorOptions& options = {},
+                         const Generator& generator = default_generator()) {
+  return TensorOf<T>::randint(high, x.shape(), detail::options_like(x.raw(), options), generator);
+}
+template <TensorLike T>
 TensorOf<T> randint_like(const T& x, Number<Kind::integer> low, Number<Kind::integer> high,
                          const TensorOptions& options = {}, const Generator& generator = default_generator()) {
   return TensorOf<T>::randint(low, high, x.shape(), detail::options_like(x.raw(), options), generator);

@@ -25,25 +25,25 @@ TensorOf<T> index_put(const T& x, const Indices& indices, Arg<T::kind> values, b
 
 /// The slices along an axis at the positions in the vector `index`.
 template <TensorLike T>
-TensorOf<T> index_select(const T& x, std::int64_t axis, const IntTensor& index) {
+TensorOf<T> index_select(const T& x, Dim axis, const IntTensor& index) {
   return x.index_select(axis, index);
 }
 
 /// For axis 1: `out[i][j] = x[i][index[i][j]]`. The result has the shape of `index`.
 template <TensorLike T>
-TensorOf<T> gather(const T& x, std::int64_t axis, const IntTensor& index) {
+TensorOf<T> gather(const T& x, Dim axis, const IntTensor& index) {
   return x.gather(axis, index);
 }
 
 /// For axis 1: a copy of `x` with `out[i][index[i][j]] = source[i][j]`. Of repeated positions the last wins.
 template <TensorLike T>
-TensorOf<T> scatter(const T& x, std::int64_t axis, const IntTensor& index, Arg<T::kind> source) {
+TensorOf<T> scatter(const T& x, Dim axis, const IntTensor& index, Arg<T::kind> source) {
   return TensorOf<T>(detail::scatter(OpId::scatter, x.raw(), axis, index.raw(), std::move(source)));
 }
 
 /// As `scatter`, but adds (for bools, ors). Repeated positions add up in order, on every device.
 template <TensorLike T>
-TensorOf<T> scatter_add(const T& x, std::int64_t axis, const IntTensor& index, Arg<T::kind> source) {
+TensorOf<T> scatter_add(const T& x, Dim axis, const IntTensor& index, Arg<T::kind> source) {
   return TensorOf<T>(detail::scatter(OpId::scatter_add, x.raw(), axis, index.raw(), std::move(source)));
 }
 

@@ -18,11 +18,11 @@ auto prod(const T& x, const Axes& axes = {}, bool keepdim = false) {
   return x.prod(axes, keepdim);
 }
 template <TensorLike T>
-auto cumsum(const T& x, std::int64_t axis) {
+auto cumsum(const T& x, Dim axis) {
   return x.cumsum(axis);
 }
 template <TensorLike T>
-auto cumprod(const T& x, std::int64_t axis) {
+auto cumprod(const T& x, Dim axis) {
   return x.cumprod(axis);
 }
 
@@ -65,11 +65,11 @@ TensorOf<T> min(const T& x) {
 
 /// The extremes along an axis, and where each first occurs. Only that place gets the gradient.
 template <TensorLike T>
-WithIndices<TensorOf<T>> max(const T& x, std::int64_t axis, bool keepdim = false) {
+WithIndices<TensorOf<T>> max(const T& x, Dim axis, bool keepdim = false) {
   return x.max(axis, keepdim);
 }
 template <TensorLike T>
-WithIndices<TensorOf<T>> min(const T& x, std::int64_t axis, bool keepdim = false) {
+WithIndices<TensorOf<T>> min(const T& x, Dim axis, bool keepdim = false) {
   return x.min(axis, keepdim);
 }
 
@@ -83,11 +83,11 @@ IntTensor argmin(const T& x) {
   return x.argmin();
 }
 template <TensorLike T>
-IntTensor argmax(const T& x, std::int64_t axis, bool keepdim = false) {
+IntTensor argmax(const T& x, Dim axis, bool keepdim = false) {
   return x.argmax(axis, keepdim);
 }
 template <TensorLike T>
-IntTensor argmin(const T& x, std::int64_t axis, bool keepdim = false) {
+IntTensor argmin(const T& x, Dim axis, bool keepdim = false) {
   return x.argmin(axis, keepdim);
 }
 
@@ -111,17 +111,17 @@ TensorOf<T> median(const T& x) {
   return x.median();
 }
 template <TensorLike T>
-WithIndices<TensorOf<T>> median(const T& x, std::int64_t axis, bool keepdim = false) {
+WithIndices<TensorOf<T>> median(const T& x, Dim axis, bool keepdim = false) {
   return x.median(axis, keepdim);
 }
 
 /// A stable sort, with NaN as the largest value.
 template <TensorLike T>
-WithIndices<TensorOf<T>> sort(const T& x, std::int64_t axis = -1, bool descending = false) {
+WithIndices<TensorOf<T>> sort(const T& x, Dim axis = -1, bool descending = false) {
   return x.sort(axis, descending);
 }
 template <TensorLike T>
-IntTensor argsort(const T& x, std::int64_t axis = -1, bool descending = false) {
+IntTensor argsort(const T& x, Dim axis = -1, bool descending = false) {
   return x.argsort(axis, descending);
 }
 
@@ -131,7 +131,7 @@ WithIndices<TensorOf<T>> topk(const T& x, std::int64_t k, const TopkOptions& opt
   return x.topk(k, options);
 }
 template <TensorLike T>
-WithIndices<TensorOf<T>> topk(const T& x, std::int64_t k, std::int64_t axis, bool largest = true) {
+WithIndices<TensorOf<T>> topk(const T& x, std::int64_t k, Dim axis, bool largest = true) {
   return x.topk(k, axis, largest);
 }
 

@@ -18,7 +18,7 @@ TensorOf<T> reshape(const T& x, const Shape& shape) {
 
 /// Merges the axes from `first` to `last` into one.
 template <TensorLike T>
-TensorOf<T> flatten(const T& x, std::int64_t first = 0, std::int64_t last = -1) {
+TensorOf<T> flatten(const T& x, Dim first = 0, Dim last = -1) {
   return x.flatten(first, last);
 }
 
@@ -30,13 +30,13 @@ TensorOf<T> squeeze(const T& x, const Axes& axes = {}) {
 
 /// Inserts an axis of size 1.
 template <TensorLike T>
-TensorOf<T> unsqueeze(const T& x, std::int64_t axis) {
+TensorOf<T> unsqueeze(const T& x, Dim axis) {
   return x.unsqueeze(axis);
 }
 
 /// A view with two axes swapped, by default the last two.
 template <TensorLike T>
-TensorOf<T> transpose(const T& x, std::int64_t a = -2, std::int64_t b = -1) {
+TensorOf<T> transpose(const T& x, Dim a = -2, Dim b = -1) {
   return x.transpose(a, b);
 }
 
@@ -54,7 +54,7 @@ TensorOf<T> expand(const T& x, const Shape& shape) {
 
 /// A view of `length` elements along an axis, from `start` on.
 template <TensorLike T>
-TensorOf<T> narrow(const T& x, std::int64_t axis, std::int64_t start, std::int64_t length) {
+TensorOf<T> narrow(const T& x, Dim axis, std::int64_t start, std::int64_t length) {
   return x.narrow(axis, start, length);
 }
 
@@ -66,24 +66,24 @@ TensorOf<T> flip(const T& x, const Axes& axes) {
 
 /// A view of the windows of `size` elements along an axis, `step` apart. Each window lies along a new last axis.
 template <TensorLike T>
-TensorOf<T> unfold(const T& x, std::int64_t axis, std::int64_t size, std::int64_t step) {
+TensorOf<T> unfold(const T& x, Dim axis, std::int64_t size, std::int64_t step) {
   return x.unfold(axis, size, step);
 }
 
 /// Views of `size` elements each along an axis; the last may be shorter.
 template <TensorLike T>
-std::vector<TensorOf<T>> split(const T& x, std::int64_t size, std::int64_t axis = 0) {
+std::vector<TensorOf<T>> split(const T& x, std::int64_t size, Dim axis = 0) {
   return x.split(size, axis);
 }
 /// Views of the given sizes, which must add up to the axis.
 template <TensorLike T>
-std::vector<TensorOf<T>> split(const T& x, const Sizes& sizes, std::int64_t axis = 0) {
+std::vector<TensorOf<T>> split(const T& x, const Sizes& sizes, Dim axis = 0) {
   return x.split(sizes, axis);
 }
 
 /// Splits an axis into at most `chunks` views of equal size; the last may be shorter.
 template <TensorLike T>
-std::vector<TensorOf<T>> chunk(const T& x, std::int64_t chunks, std::int64_t axis = 0) {
+std::vector<TensorOf<T>> chunk(const T& x, std::int64_t chunks, Dim axis = 0) {
   return x.chunk(chunks, axis);
 }
 
@@ -95,12 +95,12 @@ TensorOf<T> repeat(const T& x, const Shape& repeats) {
 
 /// Repeats each element along an axis, or of the flattened tensor if none is given.
 template <TensorLike T>
-TensorOf<T> repeat_interleave(const T& x, std::int64_t repeats, std::optional<std::int64_t> axis = {}) {
+TensorOf<T> repeat_interleave(const T& x, std::int64_t repeats, std::optional<Dim> axis = {}) {
   return x.repeat_interleave(repeats, axis);
 }
 /// The same with a count for each element. The shape depends on the data, so this throws inside `compile`.
 template <TensorLike T>
-TensorOf<T> repeat_interleave(const T& x, const IntTensor& repeats, std::optional<std::int64_t> axis = {}) {
+TensorOf<T> repeat_interleave(const T& x, const IntTensor& repeats, std::optional<Dim> axis = {}) {
   return x.repeat_interleave(repeats, axis);
 }
 
@@ -134,24 +134,24 @@ TensorOf<T> diag(const T& x, std::int64_t diagonal = 0) {
 }
 
 /// Joins tensors along an axis on which they may differ.
-inline Tensor cat(const std::vector<Tensor>& parts, std::int64_t axis = 0) {
+inline Tensor cat(const std::vector<Tensor>& parts, Dim axis = 0) {
   return Tensor(detail::cat(detail::unwrap_all(parts), axis));
 }
-inline IntTensor cat(const std::vector<IntTensor>& parts, std::int64_t axis = 0) {
+inline IntTensor cat(const std::vector<IntTensor>& parts, Dim axis = 0) {
   return IntTensor(detail::cat(detail::unwrap_all(parts), axis));
 }
-inline BoolTensor cat(const std::vector<BoolTensor>& parts, std::int64_t axis = 0) {
+inline BoolTensor cat(const std::vector<BoolTensor>& parts, Dim axis = 0) {
   return BoolTensor(detail::cat(detail::unwrap_all(parts), axis));
 }
 
 /// Joins tensors of one shape along a new axis.
-inline Tensor stack(const std::vector<Tensor>& parts, std::int64_t axis = 0) {
+inline Tensor stack(const std::vector<Tensor>& parts, Dim axis = 0) {
   return Tensor(detail::stack(detail::unwrap_all(parts), axis));
 }
-inline IntTensor stack(const std::vector<IntTensor>& parts, std::int64_t axis = 0) {
+inline IntTensor stack(const std::vector<IntTensor>& parts, Dim axis = 0) {
   return IntTensor(detail::stack(detail::unwrap_all(parts), axis));
 }
-inline BoolTensor stack(const std::vector<BoolTensor>& parts, std::int64_t axis = 0) {
+inline BoolTensor stack(const std::vector<BoolTensor>& parts, Dim axis = 0) {
   return BoolTensor(detail::stack(detail::unwrap_all(parts), axis));
 }
 
