@@ -142,6 +142,7 @@ BACKEND_TEST(Errors, ArgumentsOutOfRange) {
   EXPECT_REFUSED(x.pad({1, 1, 1, 1, 1, 1}), "pad");
   EXPECT_REFUSED(x.pad({-2, -2}), "pad");
   EXPECT_REFUSED(x.pad({3, 0}, {PadMode::reflect}), "pad", "3");
+  EXPECT_REFUSED(x.pad({1, 0}, {PadMode::reflect, 7}), "pad", "7", "constant");
   EXPECT_REFUSED(i.pad({1, 1}, {.value = 0.5}), "pad", "0.5");
   EXPECT_REFUSED(clamp(x, {}, {}), "clamp");
   EXPECT_REFUSED(i / 0, "div", "zero");
@@ -178,6 +179,7 @@ BACKEND_TEST(Errors, ExtremeArgumentsThatAreValidDoNotOverflow) {
   expect_values(x.unfold(0, 1, INT64_MAX), {1, 2});
   EXPECT_EQ(x.split(INT64_MAX).size(), 1);
   EXPECT_EQ(x.chunk(INT64_MAX).size(), 2);
+  EXPECT_EQ(ints({1}, {1}, u8).expand({INT64_MAX})[Slice{2}].numel(), INT64_MAX - 2);
 }
 
 BACKEND_TEST(Errors, DTypesOfAnotherKindOrTooNarrow) {
@@ -199,6 +201,14 @@ BACKEND_TEST(Errors, DTypesOfAnotherKindOrTooNarrow) {
   EXPECT_REFUSED(IntTensor::arange(300, on(u8)), "arange", "u8");
   EXPECT_REFUSED(IntTensor::randint(0, 257, {1}, on(u8)), "randint", "u8");
   EXPECT_REFUSED(IntTensor::randperm(300, on(u8)), "randperm", "u8");
+  // Beyond these limits a draw could round up to `high`.
+  for (const auto& [dtype, digits] : {std::pair{bf16, 8}, {f16, 11}, {f32, 24}, {f64, 53}}) {
+    const std::int64_t limit = std::int64_t{1} << digits;
+    expect_values(Tensor::randint(limit, limit + 1, {1}, on(dtype)).to_int(), {limit});
+    expect_values(Tensor::randint(-limit, 1 - limit, {1}, on(dtype)).to_int(), {-limit});
+    EXPECT_REFUSED(Tensor::randint(0, limit + 2, {1}, on(dtype)), "randint", to_string(dtype));
+    EXPECT_REFUSED(Tensor::randint(-limit - 1, 0, {1}, on(dtype)), "randint", to_string(dtype));
+  }
 }
 
 TEST(Errors, AnUndefinedTensorIsRefusedEverywhere) {
@@ -214,6 +224,8 @@ TEST(Errors, AnUndefinedTensorIsRefusedEverywhere) {
   EXPECT_REFUSED(none.to_device(Device::cpu()), "undefined");
   EXPECT_REFUSED(none.item(), "undefined");
   EXPECT_REFUSED(IntTensor().to_vector(), "undefined");
+  EXPECT_REFUSED(IntTensor().to_int(), "undefined");
+  EXPECT_REFUSED(none.split(1), "undefined");
   EXPECT_REFUSED(x[IntTensor()], "undefined");
   EXPECT_REFUSED(where(BoolTensor(), x, x), "undefined");
   EXPECT_REFUSED(cat({x, none}), "undefined");
@@ -339,6 +351,8 @@ BACKEND_TEST(Errors, RunningOutOfMemoryLosesNothing) {
   EXPECT_THROW(Tensor::empty({petabytes}, on()), OutOfMemory);
   EXPECT_THROW(wide + 1, OutOfMemory);
   EXPECT_THROW(wide.to_vector(), OutOfMemory);
+  EXPECT_THROW(wide.split(1), OutOfMemory);
+  EXPECT_THROW(x.narrow(0, 0, 0).chunk(INT64_MAX), OutOfMemory);
   EXPECT_REFUSED(wide.contiguous(), "memory", device.hardware().name());
   EXPECT_EQ(device.memory_stats().bytes_in_use, in_use);
   expect_failure([](Tensor x) { return x.expand({petabytes, 2}).cumsum(1).index({0}); }, {x}, {"memory"});

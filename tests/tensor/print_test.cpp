@@ -64,4 +64,9 @@ BACKEND_TEST(Print, ALargeTensorIsAbbreviated) {
   for (std::string line; std::getline(whole, line);) EXPECT_LE(line.size(), 80) << line;
 }
 
+BACKEND_TEST(Print, OnlyWhatIsShownIsCopied) {
+  const IntTensor tile = ints({7}, {1, 1});
+  EXPECT_EQ(elements_of(tile.expand({7, std::int64_t{1} << 56})).substr(0, 32), "tensor([[7, 7, 7, ..., 7, 7, 7],");
+}
+
 }  // namespace kindling::test

@@ -156,6 +156,22 @@ BACKEND_TEST(Semantics, LerpIsExactAtItsEnds) {
                  {start, end}, exactly);
 }
 
+BACKEND_TEST(Semantics, LinspaceIsExactAtItsEndsAndOnWholeSteps) {
+  expect_values(Tensor::linspace(-7, 3, 11, on()), {-7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3}, exactly);
+  expect_same(Tensor::linspace(0, 100, 101, on(f64)), Tensor::arange(101, on(f64)), exactly);
+  expect_values(Tensor::linspace(0.1, 1e8, 7, on(f64))[Slice{{}, {}, 6}], {0.1, 1e8}, exactly);
+  expect_values(Tensor::linspace(2, 5, 1, on()), {2}, exactly);
+}
+
+/// These are the values that PyTorch gives.
+BACKEND_TEST(Semantics, OneSideMayBePaddedAndTheOtherCropped) {
+  const IntTensor x = IntTensor::arange(5, on());
+  expect_values(x.pad({-1, 2}, {PadMode::circular}), {1, 2, 3, 4, 1, 2});
+  expect_values(x.pad({2, -1}, {PadMode::circular}), {2, 3, 0, 1, 2, 3});
+  expect_values(x.pad({-3, 3}, {PadMode::reflect}), {3, 4, 3, 2, 1});
+  expect_values(x.pad({2, -1}, {PadMode::replicate}), {0, 0, 0, 1, 2, 3});
+}
+
 BACKEND_TEST(Semantics, LongSumsStayAccurateOnEveryAxis) {
   // Added one by one in f32, a million tenths are off by 1%.
   constexpr int n = 1 << 20;

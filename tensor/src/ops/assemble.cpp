@@ -103,6 +103,8 @@ Value pad(const Value& x, const Sizes& padding, const PadOptions& options) {
   if (padding.size() % 2 != 0 || std::ssize(padding) / 2 > x.rank()) {
     fail("pad", "got ", padding.size(), " amounts, and needs a pair for each of some last axes of shape ", x.shape);
   }
+  if (options.mode != PadMode::constant && options.value.as<bool>())
+    fail("pad", "got the value ", options.value, ", which only PadMode::constant takes");
   Value result = x;
   Shape padded = x.shape;
   attr::Region inside = whole_region(x.shape);
@@ -120,6 +122,8 @@ Value pad(const Value& x, const Sizes& padding, const PadOptions& options) {
     inside.shape[axis] = parts[0].shape[axis];
     padded[axis] = checked_add("pad", checked_add("pad", before, after), inside.shape[axis]);
     if (options.mode != PadMode::constant) {
+      // As in PyTorch, a circle closes over what cropping has left, and the other modes see the whole axis.
+      if (options.mode == PadMode::circular) result = parts[0];
       if (before > 0) parts.insert(parts.begin(), border(result, axis, before, true, options.mode));
       if (after > 0) parts.push_back(border(result, axis, after, false, options.mode));
     }

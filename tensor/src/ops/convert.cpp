@@ -9,6 +9,7 @@
 namespace kindling::detail {
 
 Value cast(const Value& x, DType dtype, Kind kind) {
+  check_usable("cast", x);
   if (kind_of(dtype) != kind) {
     fail("cast", "the dtype ", dtype, " is not of the same kind as ", default_dtype(kind),
          "; to_float(), to_int() and to_bool() each give their own kind");

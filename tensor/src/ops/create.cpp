@@ -88,8 +88,11 @@ Value arange(Scalar start, Scalar stop, Scalar step, Kind kind, const TensorOpti
 
 Value linspace(double start, double stop, std::int64_t steps, const TensorOptions& options) {
   const Tensor position = count_up("linspace", steps, backend_for(options)).to_float(DType::f64);
-  const Tensor weight = position / std::max<std::int64_t>(steps - 1, 1);
-  return cast(elementwise(OpId::lerp, start, stop, weight.raw()), dtype_for("linspace", Kind::floating, options));
+  const double step = steps > 1 ? (stop - start) / static_cast<double>(steps - 1) : 0;
+  // Each half counts whole steps from its own end, so both ends are exact, and so is all between if the step is.
+  const Tensor values =
+      kindling::where(position < ceil_div(steps, 2), start + step * position, stop - step * (steps - 1 - position));
+  return values.cast(dtype_for("linspace", Kind::floating, options)).raw();
 }
 
 Value eye(std::int64_t rows, std::int64_t columns, Kind kind, const TensorOptions& options) {

@@ -50,6 +50,14 @@ std::vector<std::string> format_elements(const Value& x) {
   return texts;
 }
 
+/// `x` with only the ends of each long axis from `axis` on. Every axis is cut before anything is copied.
+Value corners(const Value& x, int axis) {
+  if (axis == x.rank()) return x;
+  if (x.shape[axis] <= 2 * edge_items) return corners(x, axis + 1);
+  const auto end_at = [&](std::int64_t start) { return corners(narrow(x, axis, start, edge_items), axis + 1); };
+  return cat({end_at(0), end_at(-edge_items)}, axis);
+}
+
 /// Lays the elements of a possibly abbreviated tensor out in nested brackets.
 class Brackets {
  public:
@@ -97,11 +105,7 @@ class Brackets {
 std::string format(const Value& x) {
   if (!x.defined()) return "tensor(undefined)";
   check_readable("print", x);
-  Value shown = detached(x);
-  for (int axis = 0; axis < x.rank() && x.numel() > abbreviate_above; ++axis) {
-    if (x.shape[axis] <= 2 * edge_items) continue;
-    shown = cat({narrow(shown, axis, 0, edge_items), narrow(shown, axis, -edge_items, edge_items)}, axis);
-  }
+  const Value shown = x.numel() > abbreviate_above ? corners(detached(x), 0) : detached(x);
   std::string text = "tensor(";
   if (x.numel() == 0) {
     text += "[]";

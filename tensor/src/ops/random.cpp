@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kindling/backend.hpp"
 #include "kindling/detail/building_blocks.hpp"
 #include "kindling/detail/interceptor.hpp"
@@ -6,6 +8,16 @@
 namespace kindling {
 namespace detail {
 namespace {
+
+__extension__ using Wide = __int128;
+
+/// Whether the whole numbers from `first` to `last` stay apart when they are cast to a float or bool dtype.
+bool stay_apart(DType dtype, Wide first, Wide last) {
+  if (dtype == DType::boolean) return first >= 0 && last <= 1;
+  if (kind_of(dtype) != Kind::floating) return true;
+  const int digits = size_of(dtype) == 2 ? (dtype == DType::f16 ? 11 : 8) : (dtype == DType::f32 ? 24 : 53);
+  return std::max(-first, last) <= Wide{1} << digits;
+}
 
 Value sample(std::string_view who, attr::Random random, const TensorOptions& options, const Generator& generator) {
   const std::int64_t count = Layout::dense(random.shape, random.dtype, who).numel();
@@ -32,11 +44,10 @@ Value randint(Scalar low, Scalar high, const Shape& shape, Kind kind, const Tens
               const Generator& generator) {
   const DType dtype = dtype_for("randint", kind, options);
   const DType drawn = kind == Kind::integer ? dtype : DType::i64;
-  __extension__ using Wide = __int128;
   const Wide last = high.as<Wide>() - 1;
   const Scalar highest = last < 0 ? Scalar(static_cast<std::int64_t>(last)) : static_cast<std::uint64_t>(last);
   if (last < low.as<Wide>()) fail("randint", "low is ", low, ", and must be less than high, which is ", high);
-  if (!low.fits(drawn) || !highest.fits(drawn) || (kind == Kind::boolean && (low.as<Wide>() < 0 || last > 1))) {
+  if (!low.fits(drawn) || !highest.fits(drawn) || !stay_apart(dtype, low.as<Wide>(), last)) {
     fail("randint", "the range from ", low, " to ", high, " does not fit ", dtype);
   }
   const auto first = low.as<std::uint64_t>();

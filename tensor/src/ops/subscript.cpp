@@ -45,7 +45,8 @@ struct Subscript {
 };
 
 void add_slice(const char* who, Subscript& subscript, const Slice& slice, std::int64_t size) {
-  const std::int64_t step = std::clamp<std::int64_t>(slice.step, -size - 1, size + 1);
+  const std::int64_t longest_step = std::max<std::int64_t>(size, 1);
+  const std::int64_t step = std::clamp<std::int64_t>(slice.step, -longest_step, longest_step);
   if (step == 0) fail(who, "the step of a slice cannot be 0");
   const std::int64_t lowest = step > 0 ? 0 : -1;
   const auto bound = [&](std::optional<Dim> given, bool at_low_end) {

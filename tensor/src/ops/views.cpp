@@ -8,8 +8,20 @@ namespace kindling::detail {
 namespace {
 
 int real_axis(std::string_view who, const Value& x, std::int64_t axis) {
+  check_usable(who, x);
   if (x.rank() == 0) fail(who, "a tensor of rank 0 has no axis ", axis);
   return resolve_axis(who, axis, x.shape);
+}
+
+/// An empty list with room for `count` views.
+std::vector<Value> room_for(std::string_view who, std::int64_t count) {
+  std::vector<Value> parts;
+  try {
+    parts.reserve(static_cast<std::size_t>(count));
+  } catch (const std::exception&) {  // bad_alloc or length_error
+    throw OutOfMemory(concat("out of memory: ", who, " cannot get a vector of ", count, " tensors"));
+  }
+  return parts;
 }
 
 }  // namespace
@@ -116,15 +128,21 @@ std::vector<Value> split(const Value& x, const Sizes& sizes, std::int64_t axis) 
 std::vector<Value> split(const Value& x, std::int64_t size, std::int64_t axis) {
   const std::int64_t length = x.shape[real_axis("split", x, axis)];
   if (size < 0 || (size == 0 && length > 0)) fail("split", "the size is ", size, ", and must be positive");
-  std::vector<std::int64_t> sizes{std::min(size, length)};
-  for (std::int64_t left = length - sizes[0]; left > 0; left -= sizes.back()) sizes.push_back(std::min(size, left));
-  return split(x, sizes, axis);
+  if (length == 0) return {x};
+  const std::int64_t count = ceil_div(length, size);
+  std::vector<Value> parts = room_for("split", count);
+  for (std::int64_t i = 0; i < count; ++i)
+    parts.push_back(narrow(x, axis, i * size, std::min(size, length - i * size)));
+  return parts;
 }
 
 std::vector<Value> chunk(const Value& x, std::int64_t chunks, std::int64_t axis) {
   const std::int64_t length = x.shape[real_axis("chunk", x, axis)];
   if (chunks < 1) fail("chunk", "the number of chunks is ", chunks, ", and must be positive");
-  return length == 0 ? std::vector(static_cast<std::size_t>(chunks), x) : split(x, ceil_div(length, chunks), axis);
+  if (length > 0) return split(x, ceil_div(length, chunks), axis);
+  std::vector<Value> parts = room_for("chunk", chunks);
+  parts.resize(static_cast<std::size_t>(chunks), x);
+  return parts;
 }
 
 Value spread_along(const Value& positions, const Shape& shape, int axis) {
