@@ -41,13 +41,24 @@ std::vector<double> differences(const TensorFunction& f, std::vector<Tensor> inp
   return columns.empty() ? std::vector<double>() : cat(columns).to_vector<double>();
 }
 
+/// The Jacobians as [output elements, input elements]. With the axes of both they could have too many.
+std::vector<Tensor> flat_jacobians(const TensorFunction& f, const std::vector<Tensor>& inputs) {
+  const auto of_vectors = [&](std::vector<Tensor> given) {
+    for (std::size_t i = 0; i < given.size(); ++i) given[i] = given[i].reshape(inputs[i].shape());
+    return f(given).flatten();
+  };
+  std::vector<Tensor> vectors = inputs;
+  for (Tensor& x : vectors) x = x.flatten();
+  return jacobian(of_vectors, vectors);
+}
+
 GradcheckResult compare(const char* who, const TensorFunction& f, const std::vector<Tensor>& inputs,
                         const GradcheckOptions& options) {
   if (!(options.eps > 0 && options.atol >= 0 && options.rtol >= 0)) {
     detail::fail(who, "eps must be positive, and the tolerances must not be negative");
   }
   const EnableGrad tracking;
-  const std::vector<Tensor> jacobians = jacobian(f, inputs);
+  const std::vector<Tensor> jacobians = flat_jacobians(f, inputs);
   GradcheckResult worst;
   double worst_ratio = -1;
   for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -212,6 +212,13 @@ BACKEND_TEST(Gradcheck, PassesRightGradientsInDoublePrecision) {
   EXPECT_TRUE(gradgradcheck(f, inputs));
 }
 
+BACKEND_TEST(Gradcheck, TakesTensorsOfAnyRank) {
+  const auto f = [](const Tensor& x) { return sin(x); };
+  const Tensor x = Tensor::randn({1, 2, 1, 1, 1, 1, 2, 1}, on());
+  EXPECT_TRUE(gradcheck(f, {x}));
+  EXPECT_TRUE(gradgradcheck(f, {x}));
+}
+
 BACKEND_TEST(Gradcheck, ReportsTheWorstElement) {
   const Tensor error = floats({0, 0.1, 0, 0, 3, 0.2}, {2, 3}, DType::f64);
   const auto f = [&](const Tensor& a, const Tensor& b) { return (a + miscounted_square(b, error)).transpose(); };
