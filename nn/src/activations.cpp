@@ -91,11 +91,11 @@ Tensor hardswish(const Tensor& x) {
   return where(wide >= 3, wide, curved * (curved + 3) / 6).cast(x.dtype());
 }
 
-Tensor glu(const Tensor& x, std::int64_t dim) {
+Tensor glu(const Tensor& x, Dim dim) {
   const Tensor wide = widened("glu", x);
   const int axis = detail::resolve_axis("glu", dim, x.shape());
   if (x.dim() == 0 || x.size(axis) % 2 != 0) {
-    detail::fail("glu", "cannot halve axis ", dim, " of shape ", x.shape(), ": its size must be even");
+    detail::fail("glu", "cannot halve axis ", axis, " of shape ", x.shape(), ": its size must be even");
   }
   const std::int64_t half = x.size(axis) / 2;
   return (wide.narrow(axis, 0, half) * sigmoid(wide.narrow(axis, half, half))).cast(x.dtype());

@@ -48,7 +48,7 @@ Tensor softplus(const Tensor& x, const SoftplusOptions& options = {});
 Tensor hardswish(const Tensor& x);
 
 /// The first half of an axis times the sigmoid of the second. Throws if its size is odd.
-Tensor glu(const Tensor& x, std::int64_t dim = -1);
+Tensor glu(const Tensor& x, Dim dim = -1);
 
 namespace nn {
 
