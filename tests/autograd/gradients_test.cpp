@@ -95,6 +95,11 @@ AUTODIFF_TEST(Grad, ReachesAnyTrackedTensorInTheOrderAsked) {
   expect_values(gradients[3], {18});
 }
 
+AUTODIFF_TEST(Grad, TakesAListOfParameters) {
+  const std::vector<Parameter> parameters{floats({2}), floats({3})};
+  expect_values(cat(grad(parameters[0] * parameters[1], parameters)), {3, 2});
+}
+
 AUTODIFF_TEST(Grad, RefusesAnUnusedInputUnlessAllowed) {
   const Tensor x = floats({3}).require_grad();
   const Tensor unused = floats({1, 2}).require_grad();

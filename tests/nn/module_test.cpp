@@ -82,6 +82,9 @@ struct WithoutTheMacro : nn::Module {
 };
 
 static_assert(std::is_abstract_v<WithoutTheMacro>);
+static_assert(detail::is_field<std::vector<std::optional<State<IntTensor>>>>());
+static_assert(!detail::is_field<Tensor>() && !detail::is_field<IntTensor>(), "it would be neither moved nor saved");
+static_assert(!detail::is_field<std::vector<Tensor>>() && !detail::is_field<std::optional<Tensor>>());
 static_assert(!std::is_copy_constructible_v<Scale> && !std::is_copy_assignable_v<Scale>);
 static_assert(!std::is_copy_constructible_v<nn::Linear> && !std::is_copy_constructible_v<nn::Dropout>);
 static_assert(std::is_nothrow_move_constructible_v<nn::Linear> && std::is_move_assignable_v<nn::Linear>);

@@ -15,6 +15,11 @@ Device autodiff(Device inner);
 
 /// The gradient of `output` for each of `inputs`, which may be any tracked tensors that it was computed from.
 std::vector<Tensor> grad(const Tensor& output, const std::vector<Tensor>& inputs, const GradOptions& options = {});
+/// The same for a list of parameters: `grad(loss, model.parameters())`.
+template <TensorLike P>
+std::vector<Tensor> grad(const Tensor& output, const std::vector<P>& inputs, const GradOptions& options = {}) {
+  return grad(output, std::vector<Tensor>(inputs.begin(), inputs.end()), options);
+}
 
 /// Process-wide counts of graph nodes.
 struct GraphStats {

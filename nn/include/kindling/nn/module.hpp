@@ -86,6 +86,20 @@ class Module {
 
 namespace detail {
 
+/// Whether `KINDLING_FIELDS` takes a `T`.
+template <class T>
+constexpr bool is_field() {
+  if constexpr (std::is_base_of_v<nn::Module, T> || std::is_base_of_v<AnyState, T>) {
+    return true;
+  } else if constexpr (requires(const T& items) { items.begin(); }) {
+    return is_field<std::remove_cvref_t<decltype(*std::declval<const T&>().begin())>>();
+  } else if constexpr (requires(const T& holder) { *holder; }) {
+    return is_field<std::remove_cvref_t<decltype(*std::declval<const T&>())>>();
+  } else {
+    return false;
+  }
+}
+
 /// Walks a tree of modules, and keeps track of the dotted name of the field that it is at.
 class FieldVisitor {
  public:
@@ -97,6 +111,9 @@ class FieldVisitor {
   /// `names` is the macro's argument list as text.
   template <class... Fields>
   void fields([[maybe_unused]] std::string_view names, const Fields&... values) {
+    static_assert((is_field<Fields>() && ...),
+                  "KINDLING_FIELDS takes modules, Parameters, States, and vectors, optionals and smart pointers of "
+                  "them. Keep a tensor that belongs to the module in a State.");
     (field(take_name(names), values), ...);
   }
 
@@ -121,11 +138,7 @@ class FieldVisitor {
     } else if constexpr (requires { value.begin(); }) {
       std::size_t position = 0;
       for (const auto& item : value) field(std::to_string(position++), item);
-    } else {
-      static_assert(
-          requires { *value; },
-          "KINDLING_FIELDS takes modules, Parameters, States, and vectors, optionals and smart pointers of "
-          "them. Keep a tensor that belongs to the module in a State.");
+    } else if constexpr (requires { *value; }) {
       if (value) visit(*value);
     }
   }
