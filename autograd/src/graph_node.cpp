@@ -15,6 +15,7 @@ namespace {
 
 constinit std::atomic<std::uint64_t> nodes_created{0};
 constinit std::atomic<std::uint64_t> nodes_deleted{0};
+constinit thread_local TemporaryHooks* temporary_hooks = nullptr;
 
 class Leaf : public GraphNode {
  public:
@@ -40,7 +41,7 @@ class ParameterLeaf final : public Leaf {
 }  // namespace
 
 GraphNode::GraphNode(Role role, Edges inputs)
-    : Node(nodes_created.fetch_add(1, std::memory_order_relaxed) + 1, role), inputs(std::move(inputs)) {}
+    : HookableNode(nodes_created.fetch_add(1, std::memory_order_relaxed) + 1, role), inputs(std::move(inputs)) {}
 
 GraphNode::~GraphNode() { nodes_deleted.fetch_add(1, std::memory_order_release); }
 
@@ -79,12 +80,21 @@ HookHandle GraphNode::add_hook(int output, std::function<Tensor(const Tensor&)> 
   revise_hooks();
   const std::lock_guard lock(mutex_);
   const std::weak_ptr added = hooks_.emplace_back(std::make_shared<const Hook>(Hook{output, std::move(hook)}));
-  return HookHandle([node = Ref<GraphNode>(this), added] {
-    node->revise_hooks();
+  const auto remove = [node = Ref<GraphNode>(this), added] {
     const std::shared_ptr removed = added.lock();
     const std::lock_guard removing(node->mutex_);
     std::erase(node->hooks_, removed);
+  };
+  if (temporary_hooks) temporary_hooks->removals_.emplace_back(remove);
+  return HookHandle([this, remove] {
+    revise_hooks();
+    remove();
   });
+}
+
+bool GraphNode::has_hook(int output) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::count(hooks_, output, &Hook::output) > 0;
 }
 
 Tensor GraphNode::run_hooks(int output, Tensor gradient) const {
@@ -102,6 +112,13 @@ Tensor GraphNode::run_hooks(int output, Tensor gradient) const {
     gradient = replacement.cast(gradient.dtype()).to_device(gradient.device());
   }
   return gradient;
+}
+
+TemporaryHooks::TemporaryHooks() : outer_(std::exchange(temporary_hooks, this)) {}
+
+TemporaryHooks::~TemporaryHooks() {
+  temporary_hooks = outer_;
+  for (const auto& remove : removals_) remove();
 }
 
 Ref<Node> make_leaf(Node::Role role) {

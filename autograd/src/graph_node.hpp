@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "kindling/detail/hookable_node.hpp"
 #include "kindling/detail/small_vector.hpp"
 #include "kindling/flag.hpp"
 #include "kindling/gradients.hpp"
@@ -17,7 +19,7 @@ using Edges = SmallVector<Edge, 3>;
 
 /// What every node of the graph has: edges to where its inputs came from, and hooks. Tensors own their nodes, and a
 /// node owns those behind it.
-class GraphNode : public Node {
+class GraphNode : public HookableNode {
  public:
   ~GraphNode() override;
 
@@ -26,6 +28,7 @@ class GraphNode : public Node {
 
   Gradients backward(const Tensor& root, const GradOptions& options) final;
   HookHandle add_hook(int output, std::function<Tensor(const Tensor&)> hook) final;
+  bool has_hook(int output) const final;
   /// The gradient of one output, after its hooks.
   Tensor run_hooks(int output, Tensor gradient) const;
 
@@ -63,6 +66,21 @@ class GraphNode : public Node {
 
   std::vector<std::shared_ptr<const Hook>> hooks_;
   GraphNode* next_to_delete_ = nullptr;
+};
+
+/// The hooks that its thread registers while one lives are removed when it ends.
+class TemporaryHooks {
+ public:
+  TemporaryHooks();
+  TemporaryHooks(const TemporaryHooks&) = delete;
+  TemporaryHooks& operator=(const TemporaryHooks&) = delete;
+  ~TemporaryHooks();
+
+ private:
+  friend class GraphNode;
+
+  std::vector<std::function<void()>> removals_;
+  TemporaryHooks* outer_;
 };
 
 /// A starting point for gradients. With the role `interior`, it stands in for a history that a recording cannot see.

@@ -13,6 +13,16 @@ constinit thread_local NodeCollector* collector = nullptr;
 
 }  // namespace
 
+bool Outline::operator==(const Outline& other) const {
+  const auto alike = [](const Array& a, const Array& b) {
+    return a.shape == b.shape && a.dtype == b.dtype && a.is_scalar == b.is_scalar &&
+           std::ranges::equal(a.immediate, b.immediate);
+  };
+  // A CustomOp that is made inside the function is a new one each time, so it is known by its name.
+  const bool same_op = op.id == OpId::custom ? op.name() == other.op.name() : op == other.op;
+  return same_op && tracked == other.tracked && std::ranges::equal(values, other.values, alike);
+}
+
 NodeCollector::NodeCollector() : outer_(std::exchange(collector, this)) {}
 NodeCollector::~NodeCollector() { collector = outer_; }
 
@@ -47,6 +57,13 @@ SavedValues OpNode::saved_values() const {
   return saved_;
 }
 
+Outline OpNode::outline() const {
+  Outline outline{op_, {}, saved_values()};
+  for (const Edge& input : inputs) outline.tracked.push_back(static_cast<bool>(input));
+  for (Array& x : outline.values) x.storage = {};
+  return outline;
+}
+
 void OpNode::defer_to(std::shared_ptr<SavedSource> source, std::size_t number) {
   const std::lock_guard lock(mutex_);
   if (std::ranges::none_of(saved_, [](const Array& x) { return static_cast<bool>(x.storage); })) return;
@@ -61,14 +78,7 @@ SavedValues OpNode::take_saved(bool retain) {
   SavedValues values = retain ? saved_ : std::move(saved_);
   const std::shared_ptr<SavedSource> source = retain ? source_ : std::move(source_);
   lock.unlock();
-  if (!source) return values;
-
-  SavedValues again = source->take(number_);
-  if (!std::ranges::equal(values, again,
-                          [](const Array& a, const Array& b) { return a.shape == b.shape && a.dtype == b.dtype; })) {
-    fail("checkpoint", "the function did something else when it was run again, at ", name(), "; it must repeat itself");
-  }
-  return again;
+  return source ? source->take(number_) : std::move(values);
 }
 
 void OpNode::apply(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results,

@@ -12,6 +12,15 @@ namespace kindling::detail {
 /// not use keep their layout but not their storage.
 using SavedValues = SmallVector<Array, 3>;
 
+/// All that an op node holds but the elements. Two runs of one function make nodes with equal outlines.
+struct Outline {
+  Op op;
+  SmallVector<bool, 3> tracked;  ///< by input
+  SavedValues values;            ///< with no storage
+
+  bool operator==(const Outline& other) const;
+};
+
 /// Somewhere else for a node's saved values to come from.
 class SavedSource {
  public:
@@ -35,6 +44,7 @@ class OpNode final : public GraphNode {
              bool retain) override;
 
   SavedValues saved_values() const;
+  Outline outline() const;
   /// Lets go of the saved elements. When they are needed, `source` supplies them under this number.
   void defer_to(std::shared_ptr<SavedSource> source, std::size_t number);
 

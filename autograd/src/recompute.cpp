@@ -21,6 +21,11 @@ struct Tape {
   std::vector<Draw> draws;
 };
 
+[[noreturn]] void throw_different(std::string_view where = "") {
+  fail("checkpoint", "the function did something else when it was run again", where, "; it must repeat itself, so ",
+       "change no captured number and no mode, such as train() or freeze(), between the forward and the backward pass");
+}
+
 class TapeWriter final : public Interceptor {
  public:
   explicit TapeWriter(Tape& tape) : tape_(tape) {}
@@ -48,11 +53,6 @@ class TapeReader final : public Interceptor {
     return tape_.draws[draws_++];
   }
 
-  [[noreturn]] static void throw_different() {
-    fail("checkpoint", "the function did something else when it was run again; it must repeat itself, so change no ",
-         "mode, such as train() or freeze(), between the forward and the backward pass");
-  }
-
  private:
   const Tape& tape_;
   std::size_t reads_ = 0;
@@ -68,7 +68,10 @@ class Recomputation final : public SavedSource, public std::enable_shared_from_t
     NodeCollector collector;
     Tensor output = f_(inputs_);
     supply_.resize(collector.nodes.size());
-    for (std::size_t i = 0; i < supply_.size(); ++i) collector.nodes[i]->defer_to(shared_from_this(), i);
+    for (std::size_t i = 0; i < supply_.size(); ++i) {
+      outlines_.push_back(collector.nodes[i]->outline());
+      collector.nodes[i]->defer_to(shared_from_this(), i);
+    }
     return output;
   }
 
@@ -84,9 +87,13 @@ class Recomputation final : public SavedSource, public std::enable_shared_from_t
     const ModeGuard as_before(&Modes::decompose, decompose_);
     const Autocast autocast(autocast_);
     TapeReader reader(tape_);
+    const TemporaryHooks hooks;  // Those of the first run are still there.
     NodeCollector collector;
     f_(inputs_);
-    if (collector.nodes.size() != supply_.size()) TapeReader::throw_different();
+    if (collector.nodes.size() != outlines_.size()) throw_different();
+    for (std::size_t i = 0; i < outlines_.size(); ++i) {
+      if (collector.nodes[i]->outline() != outlines_[i]) throw_different(concat(", at ", outlines_[i].op.name()));
+    }
     for (std::size_t i = 0; i < supply_.size(); ++i) supply_[i] = collector.nodes[i]->saved_values();
   }
 
@@ -95,6 +102,7 @@ class Recomputation final : public SavedSource, public std::enable_shared_from_t
   bool decompose_ = thread_modes().decompose;
   DType autocast_ = thread_modes().autocast;
   Tape tape_;
+  std::vector<Outline> outlines_;
   std::mutex mutex_;
   std::vector<std::optional<SavedValues>> supply_;
 };

@@ -6,6 +6,7 @@
 #include "kindling/detail/dispatch.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/detail/interceptor.hpp"
+#include "kindling/modes.hpp"
 #include "kindling/parameter.hpp"
 
 namespace kindling {
@@ -56,6 +57,8 @@ class Checkout {
   }
 
   void run(const Op& op) {
+    // An op is blamed for a NaN only if its inputs had none, so they must outlast it.
+    const Values not_to_be_overwritten = thread_modes().detect_anomaly ? inputs_ : Values();
     Values outputs = dispatch(op, inputs_);
     for (std::size_t i = 0; i < cells_.size(); ++i) inputs_[i].storage = std::move(outputs[i].storage);
   }

@@ -63,6 +63,18 @@ AUTODIFF_TEST(Anomaly, AcceptsGradientsWhoseRulesDiscardANan) {
   expect_values(pow(x, floats({0, 2})).sum().backward().at(x), {0, 0});
 }
 
+AUTODIFF_TEST(Anomaly, NamesAnOptimizerThatWritesInPlace) {
+  const Parameter w = floats({1});
+  optim::Adam optimizer({w}, {.eps = 0});
+  const Gradients zero = (w * 0).backward();
+  const auto update = [&] {
+    const DetectAnomaly guard;
+    optimizer.step(zero);
+  };
+  expect_error(update, {"adam", "NaN"});
+  expect_values(w, {1});
+}
+
 AUTODIFF_TEST(Anomaly, LeavesHealthyTrainingAsItWas) {
   const Mlp watched(device);
   const Mlp plain(device);

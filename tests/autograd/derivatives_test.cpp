@@ -68,6 +68,12 @@ AUTODIFF_TEST(HigherOrder, CrossEntropyOfTwoClassesIsSoftplus) {
   }
 }
 
+AUTODIFF_TEST(HigherOrder, RunsAHookBeforeACoarseOpOnce) {
+  const Tensor logits = floats({0, 0}, {1, 2}).require_grad();
+  logits.register_hook([](const Tensor& g) { return g * 10; });
+  expect_values(nn::cross_entropy(logits, ints({0})).backward({.create_graph = true}).at(logits), {-5, 5});
+}
+
 AUTODIFF_TEST(HigherOrder, CoarseOpsAgreeWithTheirPrimitives) {
   const Tensor x = Tensor::randn({5, 3}, on()).require_grad();
   const Tensor w = Tensor::randn({4, 3}, on()).require_grad();

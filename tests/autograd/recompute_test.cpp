@@ -176,6 +176,39 @@ AUTODIFF_TEST(Checkpoint, RefusesAFunctionThatDoesNotRepeatItself) {
   expect_error([&] { y.backward(); }, {"checkpoint", "repeat"});
 }
 
+AUTODIFF_TEST(Checkpoint, RefusesAsManyOpsThatDiffer) {
+  const Tensor x = floats({1, 2}).require_grad();
+  const Parameter w = floats({3});
+  int n = 0;
+  const std::vector<TensorFunction> functions{
+      [&](const Tensor& t) { return n == 0 ? exp(t) : tanh(t); },
+      [&](const Tensor& t) { return exp(t + n); },
+      [&](const Tensor& t) { return exp(t[n]); },
+      [&](const Tensor& t) {
+        w.freeze(n == 1);
+        return t * w;
+      },
+  };
+  for (const TensorFunction& f : functions) {
+    n = 0;
+    const Tensor y = checkpoint(f, {x}).sum();
+    n = 1;
+    expect_error([&] { y.backward(); }, {"checkpoint", "repeat"});
+  }
+}
+
+AUTODIFF_TEST(Checkpoint, AppliesAHookThatItsFunctionRegistersOnce) {
+  const auto f = [](const Tensor& t) {
+    t.register_hook([](const Tensor& g) { return g * 10; });
+    return t * t;
+  };
+  const Tensor x = floats({3}).require_grad();
+  const Tensor nested = floats({3}).require_grad();
+  expect_values(checkpoint(f, {x}).backward().at(x), {60});
+  const auto outer = [&](const Tensor& t) { return square(checkpoint(f, {t})); };
+  expect_values(checkpoint(outer, {nested}).backward().at(nested), {1080});
+}
+
 AUTODIFF_TEST(Checkpoint, MayHoldACustomGradient) {
   const Tensor x = floats({1, 2}).require_grad();
   const auto f = [](const Tensor& t) {

@@ -15,6 +15,8 @@ using S = const Step&;
 /// The gradient by way of the op's decomposition, which can be differentiated again where a fused kernel's cannot.
 Tensor through_decomposition(S step) {
   Values inputs(step.values.begin(), step.values.begin() + static_cast<std::ptrdiff_t>(step.input_count));
+  // A node of its own stops the inner pass short of the input's hooks, and of other inputs with the same history.
+  inputs[step.input] = to_device(inputs[step.input], inputs[step.input].device());
   const Tensor output(info(step.op.id).decomposition(step.op, inputs)[0]);
   return grad(output, {Tensor(inputs[step.input])}, {.grad_output = step.gradient, .create_graph = true})[0];
 }
