@@ -9,11 +9,13 @@
 #include "kindling/autodiff.hpp"
 #include "kindling/detail/dispatch.hpp"
 #include "kindling/detail/fail.hpp"
+#include "kindling/detail/interceptor.hpp"
 #include "kindling/modes.hpp"
 #include "kindling/ops/arithmetic.hpp"
 #include "kindling/ops/create.hpp"
 #include "src/anomaly.hpp"
 #include "src/graph_node.hpp"
+#include "src/recorded_pass.hpp"
 
 namespace kindling {
 namespace detail {
@@ -24,6 +26,7 @@ class BackwardPass {
   /// Works towards `targets`, or towards every leaf if there are none.
   BackwardPass(const Tensor& root, std::span<const Edge> targets, const GradOptions& options)
       : targets_(targets), retain_(options.retain_graph || options.create_graph) {
+    if (current_recording() != 0) check_recorded_pass(root.raw().edge, targets);
     std::uint64_t oldest = targets.empty() ? 0 : UINT64_MAX;
     for (const Edge& target : targets) oldest = std::min(oldest, GraphNode::of(*target.node).serial);
     find_nodes(GraphNode::of(*root.raw().edge.node), oldest);
@@ -77,13 +80,7 @@ class BackwardPass {
     }
     for (auto visit = visits_.rbegin(); visit != visits_.rend(); ++visit) {
       const GraphNode& node = *visit->node;
-      if (targets_.empty() && node.inputs.empty()) {
-        if (node.role == Node::Role::interior) {
-          fail("backward", "an argument of this compiled function has a history, which cannot be followed from ",
-               "inside compile(); detach() the argument, or compute it inside the function");
-        }
-        visit->is_target = true;
-      }
+      if (targets_.empty() && node.inputs.empty()) visit->is_target = true;
       visit->is_wanted = targets_.empty() || visit->is_target ||
                          std::ranges::any_of(node.inputs, [&](const Edge& input) { return wanted(input); });
     }

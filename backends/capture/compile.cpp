@@ -9,6 +9,7 @@
 
 #include "capture/plan.hpp"
 #include "capture/recorder.hpp"
+#include "capture/stand_ins.hpp"
 #include "kindling/detail/dispatch.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/detail/interceptor.hpp"
@@ -26,7 +27,7 @@ Signature signature_of(const Packed& arguments) {
   // A node is known by its serial if the recording uses the node itself, and else by the argument that has it.
   const auto add_history = [&](const Edge& edge) {
     const int argument = first_with_edge(arguments, edge);
-    const bool is_kept = edge && (argument < 0 || edge.node->role == Node::Role::parameter);
+    const bool is_kept = edge && (argument < 0 || stands_for_itself(edge));
     signature.push_back(is_kept ? static_cast<std::int64_t>(edge.node->serial) : -2 - argument);
     signature.push_back(edge ? static_cast<std::int64_t>(edge.node->role) : -1);
   };
@@ -77,7 +78,13 @@ class PlanCache {
     bool serves(const Signature& call) const {
       return signature == call && modes == thread_modes() &&
              std::ranges::all_of(recorded.guards,
-                                 [](const Graph::Guard& guard) { return guard.flag.get() == guard.before; });
+                                 [](const Graph::Guard& guard) { return *guard.flag == guard.before; });
+    }
+
+    /// A cell's revision never comes back, so after a move or a tie the plan can serve no call.
+    bool is_stale() const {
+      return std::ranges::any_of(recorded.cells,
+                                 [](const Graph::CellUse& use) { return use.cell->revision.get() != use.revision; });
     }
   };
 
@@ -88,6 +95,7 @@ class PlanCache {
         std::ranges::find_if(entries_, [&](const Entry& candidate) { return candidate.serves(signature); });
     if (entry == entries_.end()) {
       Graph recorded = record(f_, arguments);
+      entries_.remove_if([](const Entry& old) { return old.is_stale(); });
       if (entries_.size() == options_.max_plans) entries_.pop_back();
       auto plan = std::make_shared<Plan>(recorded);
       entries_.push_front({std::move(signature), thread_modes(), std::move(recorded), std::move(plan)});
@@ -97,6 +105,7 @@ class PlanCache {
       ++entry->calls;
       entries_.splice(entries_.begin(), entries_, entry);
     }
+    check_stand_ins(entries_.front().recorded, arguments);
     return entries_.front().plan;
   }
 

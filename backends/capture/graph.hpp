@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "capture/schedule.hpp"
 #include "kindling/detail/cell.hpp"
+#include "kindling/detail/interceptor.hpp"
 #include "kindling/detail/packing.hpp"
 #include "kindling/detail/stream.hpp"
 
@@ -38,6 +40,7 @@ struct Graph {
     CellRef cell;
     Array initial;
     Array latest;
+    int revision = 0;
 
     bool is_written() const { return latest.storage != initial.storage; }
   };
@@ -47,7 +50,7 @@ struct Graph {
     std::uint64_t blocks = 0;
   };
   struct Guard {
-    Flag flag;
+    FlagRef flag;
     int before, after;
   };
 
@@ -77,6 +80,8 @@ struct Graph {
   std::vector<CellUse> cells;
   std::vector<StreamUse> streams;
   std::vector<Guard> guards;
+  /// The serials of the nodes that its backward passes could come to.
+  std::unordered_set<std::uint64_t> reached;
   Packed results;
 };
 

@@ -18,7 +18,7 @@ Graph merge_repeated_work(Graph graph);
 /// Drops the instructions that no result, cell or error depends on, and those with nothing to write.
 Graph remove_dead_work(Graph graph);
 
-/// Makes each write to a cell happen in the cell's own memory, in place wherever the old value is no longer needed.
+/// Makes each write to a cell happen in the cell's own memory, after copying an old value that is still needed.
 /// Afterwards a cell's placeholder is written more than once, so order matters, and no result lies in a cell.
 Graph write_cells_in_place(Graph graph);
 

@@ -53,6 +53,9 @@ void check_as_recorded(const Array& value, const Graph::CellUse& use) {
   }
 }
 
+/// An argument's elements for a result to lie in. That result may stand for `x * 1`, so it must own its memory.
+Array shareable(const Array& argument) { return argument.storage->borrowed ? clone(argument) : contiguous(argument); }
+
 }  // namespace
 
 Plan::Plan(const Graph& recorded) : graph_(planned(recorded)), hardware_(hardware_for(graph_)) {
@@ -147,7 +150,7 @@ void Plan::execute() {
     positions_[i] = graph_.streams[i].stream->reserve(graph_.streams[i].blocks);
   executable_->run();
   for (const auto& [flag, before, after] : graph_.guards) {
-    if (after != before) flag.set(after);
+    if (after != before) *flag = after;
   }
 }
 
@@ -160,9 +163,8 @@ Packed Plan::collect(const Packed& arguments, std::span<const StorageRef> fresh)
     if (placeholder.source == Source::computed) {
       result.storage = fresh[std::ranges::find(schedule_.results, result.storage) - schedule_.results.begin()];
     } else {
-      const Array whole = placeholder.source == Source::constant
-                              ? graph_.constants[placeholder.index].value
-                              : contiguous(detached(arguments.values[placeholder.index]));
+      const Array whole = placeholder.source == Source::constant ? graph_.constants[placeholder.index].value
+                                                                 : shareable(arguments.values[placeholder.index]);
       result.storage = whole.storage;
       result.offset += whole.offset;
       home = &whole.backend->hardware();

@@ -40,6 +40,7 @@ class Comparison {
     if (!same_value(before, now) || (before.storage && !same_source(Placeholder::of(before), Placeholder::of(now)))) {
       report(op, "a captured tensor has changed");
     }
+    if (before.backend != now.backend) report(op, "a device has changed");
   }
 
   bool same_source(const Placeholder& before, const Placeholder& now) {
@@ -64,6 +65,14 @@ class Comparison {
   std::vector<bool> compared_;
 };
 
+std::vector<std::pair<FlagRef, int>> flags_changed_by(const Graph& graph) {
+  std::vector<std::pair<FlagRef, int>> changes;
+  for (const auto& [flag, before, after] : graph.guards) {
+    if (after != before) changes.emplace_back(flag, after);
+  }
+  return changes;
+}
+
 }  // namespace
 
 void check_unchanged(const Graph& first, const Graph& again) {
@@ -82,6 +91,8 @@ void check_unchanged(const Graph& first, const Graph& again) {
   if (first.instructions.size() > common) report(first.instructions[common].op.name(), "the op is gone");
   if (again.instructions.size() > common) report(again.instructions[common].op.name(), "there is a new op");
   compare.values("the result", first.results.values, again.results.values);
+  if (first.results.structure != again.results.structure) report("the result", "its tensors are arranged otherwise");
+  if (flags_changed_by(first) != flags_changed_by(again)) report("a Flag", "what it is set to has changed");
 }
 
 }  // namespace kindling::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "capture/stand_ins.hpp"
 #include "kindling/detail/dispatch.hpp"
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/hardware.hpp"
@@ -47,11 +48,13 @@ class Recorder final : public Interceptor {
     return draw;
   }
 
-  void touch(const Flag& flag, int value) override {
-    if (std::ranges::none_of(graph_.guards, [&](const Graph::Guard& guard) { return guard.flag.is(flag); })) {
-      graph_.guards.push_back({flag, value, value});
-    }
+  void touch(const FlagRef& flag, int value, std::optional<int> next) override {
+    auto guard = std::ranges::find(graph_.guards, flag, &Graph::Guard::flag);
+    if (guard == graph_.guards.end()) guard = graph_.guards.insert(guard, {flag, value, value});
+    if (next) guard->after = *next;
   }
+
+  void reach(const Node& node) override { graph_.reached.insert(node.serial); }
 
   void record(const Op& op, Inputs inputs, Values& outputs) override {
     Instruction instruction{op, {}, {}, fences_};
@@ -85,7 +88,7 @@ class Recorder final : public Interceptor {
     if (is_new) {
       const Array real = cell->load();
       const Array initial = graph_.add_placeholder(real.shape, real.dtype, real.backend, Source::cell, place->second);
-      graph_.cells.push_back({cell, initial, initial});
+      graph_.cells.push_back({cell, initial, initial, cell->revision.get()});
     }
     return graph_.cells[place->second];
   }
@@ -97,35 +100,7 @@ class Recorder final : public Interceptor {
   std::unordered_map<const Storage*, std::pair<StorageRef, std::size_t>> captured_;
 };
 
-/// The arguments with placeholders for their tensors. A tracked tensor gets a node of its own, so that the plan serves
-/// any other; only a parameter stays itself, since the function may also reach it by other ways.
-Packed stand_ins(Graph& graph, const Packed& arguments) {
-  Packed result = arguments;
-  for (std::size_t i = 0; i < arguments.values.size(); ++i) {
-    const Value& real = arguments.values[i];
-    Value& x = result.values[i];
-    if (real.defined()) x = graph.add_placeholder(real.shape, real.dtype, real.backend, Source::argument, i);
-    if (const int first = first_with_edge(arguments, real.edge); first >= 0) {
-      const Node::Role role = real.edge.node->role;
-      x.edge = role == Node::Role::parameter ? real.edge : result.values[first].edge;
-      if (!x.edge) x.edge.node = real.backend->new_leaf(role);
-    }
-    graph.arguments.push_back(x);
-  }
-  for (Edge& key : result.keys) {
-    if (const int first = first_with_edge(arguments, key); first >= 0) key = result.values[first].edge;
-  }
-  return result;
-}
-
 }  // namespace
-
-int first_with_edge(const Packed& packed, const Edge& edge) {
-  for (int i = 0; edge && i < static_cast<int>(packed.values.size()); ++i) {
-    if (packed.values[i].edge == edge) return i;
-  }
-  return -1;
-}
 
 Graph record(const PackedFunction& f, const Packed& arguments) {
   Graph graph;
@@ -138,7 +113,8 @@ Graph record(const PackedFunction& f, const Packed& arguments) {
       result = {recorder.in_graph(result), result.edge ? Edge{Ref<Node>(&compiled_result_node())} : Edge()};
     }
   }
-  for (Graph::Guard& guard : graph.guards) guard.after = guard.flag.get();
+  // A flag that ended with the call, such as a local module's mode, says nothing about the next call.
+  std::erase_if(graph.guards, [](const Graph::Guard& guard) { return guard.flag.use_count() == 1; });
   return graph;
 }
 

@@ -11,9 +11,6 @@ using PackedFunction = std::function<Packed(const Packed&)>;
 /// Runs `f` on placeholders for these arguments, and returns what it did. No cell or generator changes.
 Graph record(const PackedFunction& f, const Packed& arguments);
 
-/// The position of the first tensor in `packed` that has this history; -1 if there is none.
-int first_with_edge(const Packed& packed, const Edge& edge);
-
 /// Throws, naming the first op that differs, unless two recordings of one function are the same.
 void check_unchanged(const Graph& first, const Graph& again);
 

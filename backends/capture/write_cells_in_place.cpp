@@ -51,25 +51,37 @@ void copy_out_results(Graph& graph) {
   }
 }
 
-/// Gives a write the cell's placeholder if the cell holds its old value, and this is that value's only remaining read.
-void overwrite_where_possible(Graph& graph) {
+/// Gives each write the cell's placeholder. An old value that is still to be read is copied aside first. The write
+/// cannot wait instead, since it must have happened if a later op fails.
+void overwrite(Graph& graph) {
   std::vector<int> reads_left(graph.placeholder_count);
   graph.for_each_read([&](const Array& x) { ++reads_left[Placeholder::of(x).id]; });
+  std::vector<Instruction> kept;
   Substitution substitution;
   for (Instruction& instruction : graph.instructions) {
+    const std::vector<Value> inputs = instruction.inputs;
     for (std::size_t i = 0; instruction.op.writes_state && i < instruction.outputs.size(); ++i) {
-      Array old = instruction.inputs[i];
-      const bool is_last_read = reads_left[Placeholder::of(old).id] == 1;
-      substitution.apply(old);
-      if (!is_last_read || Placeholder::of(old).source != Placeholder::Source::cell) continue;
-      substitution.replace(instruction.outputs[i], old);
-      instruction.outputs[i].storage = old.storage;
+      Value in_cell = inputs[i];
+      if (in_cell.numel() == 0) continue;
+      substitution.apply(in_cell);
+      if (reads_left[Placeholder::of(inputs[i]).id] > 1) {
+        const Value aside = graph.add_placeholder(in_cell.shape, in_cell.dtype, in_cell.backend);
+        kept.push_back({OpId::copy, {in_cell}, {aside}});
+        substitution.replace(inputs[i], aside);
+      }
+      substitution.replace(instruction.outputs[i], in_cell);
+      instruction.outputs[i].storage = in_cell.storage;
     }
-    for (const Value& input : instruction.inputs) {
+    substitution.apply(instruction);
+    for (std::size_t i = 0; instruction.op.writes_state && i < instruction.outputs.size(); ++i)
+      instruction.inputs[i].storage = instruction.outputs[i].storage;
+    for (const Value& input : inputs) {
       if (input.storage) --reads_left[Placeholder::of(input).id];
     }
+    kept.push_back(std::move(instruction));
   }
-  substitution.apply(graph);
+  graph.instructions = std::move(kept);
+  for (Graph::CellUse& use : graph.cells) use.latest = use.initial;
 }
 
 }  // namespace
@@ -77,15 +89,7 @@ void overwrite_where_possible(Graph& graph) {
 Graph write_cells_in_place(Graph graph) {
   absorb_assignments(graph);
   copy_out_results(graph);
-  overwrite_where_possible(graph);
-  // What could not be written in place is written last, when every old value has been read.
-  Op assign = OpId::assign;
-  assign.writes_state = true;
-  for (Graph::CellUse& use : graph.cells) {
-    if (use.is_written() && use.initial.numel() > 0)
-      graph.instructions.push_back({assign, {use.initial, use.latest}, {use.initial}});
-    use.latest = use.initial;
-  }
+  overwrite(graph);
   return graph;
 }
 

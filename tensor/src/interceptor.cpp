@@ -38,9 +38,11 @@ Draw Interceptor::draw(const std::shared_ptr<Stream>& stream, std::uint64_t bloc
   return outer_ ? outer_->draw(stream, blocks) : draw_now(*stream, blocks);
 }
 
-void Interceptor::touch(const Flag& flag, int value) {
-  if (outer_) outer_->touch(flag, value);
+void Interceptor::touch(const FlagRef& flag, int value, std::optional<int> next) {
+  if (outer_) outer_->touch(flag, value, next);
 }
+
+void Interceptor::reach(const Node& node) { outer_->reach(node); }
 
 void Interceptor::record(const Op& op, Inputs inputs, Values& outputs) { outer_->record(op, inputs, outputs); }
 

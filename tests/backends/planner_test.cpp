@@ -96,7 +96,7 @@ TEST(WriteCellsInPlace, APutTakesThePlaceOfItsAssignment) {
   EXPECT_THAT(lines_of(write_cells_in_place(graph)), ElementsAre("%1 = slice_put(%1, %0)"));
 }
 
-TEST(WriteCellsInPlace, WaitsWhileTheOldValueIsNeeded) {
+TEST(WriteCellsInPlace, CopiesAsideAnOldValueThatIsStillNeeded) {
   const State cell(Tensor::zeros({100}));
   const Graph graph = graph_of([&](const Tensor& x) {
     const Tensor old = cell.value();
@@ -104,7 +104,7 @@ TEST(WriteCellsInPlace, WaitsWhileTheOldValueIsNeeded) {
     return exp(old);
   });
   EXPECT_THAT(lines_of(write_cells_in_place(graph)),
-              ElementsAre("%2 = assign(%1, %0)", "%3 f32[100] = exp(%1)", "%1 = assign(%1, %2)"));
+              ElementsAre("%4 f32[100] = copy(%1)", "%1 = assign(%1, %0)", "%3 f32[100] = exp(%4)"));
 }
 
 TEST(WriteCellsInPlace, CopiesAResultOutFirst) {

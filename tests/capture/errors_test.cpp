@@ -2,12 +2,15 @@
 
 #include <cmath>
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "kindling/autodiff.hpp"
 #include "kindling/compile.hpp"
+#include "kindling/flag.hpp"
 #include "kindling/modes.hpp"
 #include "kindling/nn/losses.hpp"
 #include "kindling/optim/adam.hpp"
@@ -105,6 +108,7 @@ BACKEND_TEST(Recheck, CatchesEverySortOfChange) {
   const State<Tensor> b = floats({1, 2});
   const std::vector<Tensor> constants{floats({1}), floats({2})};
   const std::vector<Generator> generators{Generator(1), Generator(2)};
+  const Flag flag;
   int n = 0;
   const std::vector<std::function<Tensor(const Tensor&)>> bodies{
       [&](const Tensor& x) { return x[n]; },
@@ -116,6 +120,11 @@ BACKEND_TEST(Recheck, CatchesEverySortOfChange) {
       [&](const Tensor& x) { return rand_like(x, {}, generators[n]); },
       [&](const Tensor& x) { return std::vector{exp(x), log(x)}[n]; },
       [&](const Tensor& /*x*/) { return constants[n]; },
+      [&](const Tensor& x) { return x.to_device(n == 0 ? device.hardware() : autodiff(device)); },
+      [&](const Tensor& x) {
+        flag.set(n);
+        return x;
+      },
       [&](const Tensor& x) {
         (n == 0 ? a : b).assign(x);
         return x;
@@ -129,6 +138,15 @@ BACKEND_TEST(Recheck, CatchesEverySortOfChange) {
     n = 1;
     expect_error([&] { f(floats({1, 2})); }, {"compile", "State"});
   }
+}
+
+BACKEND_TEST(Recheck, CatchesAResultInAnotherPlace) {
+  std::optional<Tensor> left;
+  std::optional<Tensor> right = floats({1});
+  const auto f = compile([&] { return std::pair{left, right}; });
+  f();
+  std::swap(left, right);
+  expect_error([&] { f(); }, {"compile", "the result"});
 }
 
 BACKEND_TEST(Recheck, TakesNanAsUnchanged) {
@@ -338,6 +356,23 @@ BACKEND_TEST(FailedOp, SuppressesEverySortOfWrite) {
     step(good);
     expect_values(cells(), {3, 20, 10, -1, 4, 10, 20});
     expect_values(held, {3, 4});
+  }
+}
+
+BACKEND_TEST(FailedOp, KeepsAnEarlierWriteWhoseOldValueIsReadLater) {
+  const Tensor table = floats({10, 20});
+  const IntTensor bad = ints({2});
+  for (const bool compiled : {false, true}) {
+    const State<Tensor> count = floats({0});
+    std::function step = [&](const IntTensor& at) {
+      const Tensor old = count.value();
+      count.assign(old + 1);
+      return table.gather(0, at) + old;
+    };
+    if (compiled) step = compile(step);
+    expect_failure(device, [&] { step(bad); }, {"gather", "2"});
+    expect_values(count.value(), {1});
+    expect_values(step(ints({1})), {21});
   }
 }
 

@@ -16,6 +16,7 @@
 #include "kindling/flag.hpp"
 #include "kindling/modes.hpp"
 #include "support/backends.hpp"
+#include "support/concurrently.hpp"
 #include "support/mlp.hpp"
 
 namespace kindling::test {
@@ -215,6 +216,35 @@ BACKEND_TEST(Plans, SetTheFlagsThatTheirFunctionSets) {
   }
 }
 
+BACKEND_TEST(Plans, SetNoFlagThatAnotherThreadSetDuringTheRecording) {
+  const Flag scale(1);
+  const auto f = compile(
+      [&](const Tensor& x) {
+        Tensor y = x * scale.get();
+        concurrently(1, [&](int /*thread*/) { scale.set(2); });
+        return y;
+      },
+      record_once);
+  f(floats({1}));
+  scale.set(1);
+  expect_values(f(floats({1})), {1});
+  EXPECT_EQ(scale.get(), 1);
+}
+
+BACKEND_TEST(Plans, AreNotGuardedByAFlagThatEndsWithTheCall) {
+  int recordings = 0;
+  const auto f = compile(
+      [&](const Tensor& x) {
+        ++recordings;
+        nn::Dropout dropout;
+        dropout.eval();
+        return dropout(x);
+      },
+      record_once);
+  for (int call = 0; call < 3; ++call) expect_values(f(floats({1, 2})), {1, 2});
+  EXPECT_EQ(recordings, 1);
+}
+
 BACKEND_TEST(Plans, FollowTrainAndEval) {
   nn::Dropout dropout;
   const auto f = compile(std::ref(dropout), record_once);
@@ -279,6 +309,16 @@ BACKEND_TEST(Plans, AreBoundedAndTheLeastRecentlyUsedGoes) {
   EXPECT_EQ(by_default.plan_count(), CompileOptions().max_plans);
 }
 
+BACKEND_TEST(Plans, GoOnceACellOfTheirsIsConverted) {
+  const State<Tensor> cell = floats({2});
+  const auto f = compile([&](const Tensor& x) { return x * cell.value(); });
+  f(floats({1}));
+  f(floats({1, 2}));
+  cell.to(DType::f64);
+  expect_same(f(floats({3})), floats({6}, {1}, DType::f64));
+  EXPECT_EQ(f.plan_count(), 1U);
+}
+
 BACKEND_TEST(Plans, AreSharedByCopies) {
   std::optional original = compile(doubled);
   const auto copy = *original;
@@ -303,6 +343,13 @@ BACKEND_TEST(Results, AreNeverOverwritten) {
     const std::vector<Tensor> expected = f(floats({n, -n}));
     for (std::size_t i = 0; i < expected.size(); ++i) expect_same(kept[n].at(i), expected[i], exactly);
   }
+}
+
+TEST(Results, DoNotLieInBorrowedMemory) {
+  std::vector<float> memory{1, 2};
+  const Tensor y = compile([](const Tensor& x) { return x * 1; })(Tensor::borrow(memory));
+  memory[0] = 9;
+  expect_values(y, {1, 2});
 }
 
 BACKEND_TEST(Results, CanBeFedBackIn) {

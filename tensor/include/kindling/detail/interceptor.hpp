@@ -1,13 +1,18 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "kindling/detail/cell.hpp"
 #include "kindling/detail/stream.hpp"
 
 namespace kindling::detail {
+
+/// What the copies of a `Flag` share.
+using FlagRef = std::shared_ptr<std::atomic<int>>;
 
 /// While it lives, an interceptor stands between its thread and all that is mutable: cells, generators and flags.
 /// `compile` records through one, and `checkpoint` repeats a run through one. They nest: by default each call goes on
@@ -24,8 +29,10 @@ class Interceptor {
   virtual Array read(const CellRef& cell);
   virtual void write(const CellRef& cell, const Array& value);
   virtual Draw draw(const std::shared_ptr<Stream>& stream, std::uint64_t blocks);
-  /// A flag that holds `value` is about to be read or set.
-  virtual void touch(const Flag& flag, int value);
+  /// A flag that holds `value` is being read, or set to `next`.
+  virtual void touch(const FlagRef& flag, int value, std::optional<int> next);
+  /// A backward pass could come to this node. It is called only during a recording.
+  virtual void reach(const Node& node);
   /// Takes the place of allocating `outputs` and running a kernel. It is called only during a recording.
   virtual void record(const Op& op, Inputs inputs, Values& outputs);
   /// What follows repeats earlier work on purpose, so a plan must not merge the two.
