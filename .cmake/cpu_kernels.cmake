@@ -5,7 +5,9 @@
 # its table of function pointers. Where the tools for that are missing, there is only the baseline build.
 function(kindling_add_cpu_kernels source)
   set(instruction_sets baseline)
-  if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" AND CMAKE_LINKER AND CMAKE_OBJCOPY)
+  find_program(KINDLING_GNU_LD NAMES x86_64-linux-gnu-ld.bfd ld.bfd)  # Not CMAKE_LINKER, which may be lld.
+  mark_as_advanced(KINDLING_GNU_LD)
+  if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" AND KINDLING_GNU_LD AND CMAKE_OBJCOPY)
     list(APPEND instruction_sets avx2 avx512)
     set_source_files_properties(cpu/instruction_set.cpp PROPERTIES COMPILE_DEFINITIONS KINDLING_X86_KERNELS)
   endif()
@@ -35,7 +37,7 @@ function(kindling_add_cpu_kernels source)
     endif()
     set(sealed ${CMAKE_CURRENT_BINARY_DIR}/${table}.o)
     add_custom_command(OUTPUT ${sealed}
-      COMMAND ${CMAKE_LINKER} -r --force-group-allocation -o ${sealed} $<TARGET_OBJECTS:${target}>
+      COMMAND ${KINDLING_GNU_LD} -r --force-group-allocation -o ${sealed} $<TARGET_OBJECTS:${target}>
       COMMAND ${CMAKE_OBJCOPY} --keep-global-symbol=${table} ${sealed}
       DEPENDS ${target} $<TARGET_OBJECTS:${target}>
       COMMENT "Sealing the ${isa} kernels")

@@ -1,5 +1,7 @@
 kindling_add_part(backends SOURCES src/*.cpp capture/*.cpp cpu/*.cpp USES tensor)
 target_compile_options(kindling_backends PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd>)  # the pragma, not the library
+# That pragma is a hint, which not every dtype can follow.
+target_compile_options(kindling_backends PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Wno-pass-failed>)
 
 include(${PROJECT_SOURCE_DIR}/.cmake/cpu_kernels.cmake)
 kindling_add_cpu_kernels(cpu/simd/table.cpp)
