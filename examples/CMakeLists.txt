@@ -10,6 +10,7 @@ foreach(source IN LISTS sources)
   kindling_add_example(${name} ${source})
 endforeach()
 kindling_add_example(demo demo/main.cpp)
+kindling_add_example(gpt gpt/main.cpp)
 
 # This one looks for nvcc by itself, and should find it only if the library uses it.
 if(NOT KINDLING_CUDA)

@@ -41,7 +41,7 @@ OpNode::OpNode(Backend& backend, const Op& op, Edges edges, Inputs inputs, Input
     save(inputs[i], i < savable_inputs && ((uses >> i) & 1U) != 0, inputs[i].backend ? inputs[i].backend : &backend);
   }
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    save(outputs[i], i < 2 && ((uses >> (savable_inputs + i)) & 1U) != 0, &backend);
+    save(outputs[i], i < savable_inputs && ((uses >> (savable_inputs + i)) & 1U) != 0, &backend);
 }
 
 std::vector<std::string> OpNode::saved() const {
@@ -97,7 +97,7 @@ void OpNode::apply(std::span<const Tensor> gradients, std::span<const bool> want
     if (!wanted[i]) continue;
     const auto compute = partial_for(op_.id, i).compute;
     if (!compute) fail(name(), "this op has no gradient; give it one with custom_gradient(), or detach() its inputs");
-    Value result = compute({op_, gradients[0], values, inputs.size(), i, shared}).raw();
+    Value result = compute({op_, gradients[0], gradients, values, inputs.size(), i, shared}).raw();
     if (result.shape != values[i].shape) result = sum_to(result, values[i].shape);
     results[i] = Tensor(result.dtype == values[i].dtype ? std::move(result) : cast(result, values[i].dtype));
   }

@@ -13,7 +13,8 @@ const Partial& partial_for(OpId id, std::size_t input) {
     }
     return rules;
   }();
-  return by_op[static_cast<std::size_t>(id)].partials[std::min<std::size_t>(input, savable_inputs - 1)];
+  const auto& partials = by_op[static_cast<std::size_t>(id)].partials;
+  return partials[std::min(input, std::size(partials) - 1)];
 }
 
 }  // namespace kindling::detail

@@ -21,7 +21,8 @@ namespace kindling::detail {
 struct Step {
   const Op& op;
   const Tensor& gradient;
-  std::span<const Value> values;  ///< the inputs, then the outputs
+  std::span<const Tensor> gradients;  ///< of every output; undefined where none arrived
+  std::span<const Value> values;      ///< the inputs, then the outputs
   std::size_t input_count;
   std::size_t input;  ///< whose gradient is wanted
   Values& shared;  ///< empty at first: where one kernel that gives several gradients leaves them for the other inputs
@@ -31,7 +32,7 @@ struct Step {
 };
 
 /// Bits for what a rule uses: one for each of the first inputs, then one for each output.
-inline constexpr int savable_inputs = 3;
+inline constexpr int savable_inputs = 8;
 
 template <int I, class T = Tensor>
 struct Input : T {
@@ -43,6 +44,15 @@ template <int I>
 struct Output : Tensor {
   static constexpr unsigned uses = 1U << (savable_inputs + I);
   explicit Output(const Step& step) : Tensor(step.values[step.input_count + I]) {}
+};
+
+/// All the inputs and outputs.
+struct Everything {
+  static constexpr unsigned uses = ~0U;
+  explicit Everything(const Step& step)
+      : inputs(step.values.first(step.input_count)), outputs(step.values.subspan(step.input_count)) {}
+
+  Inputs inputs, outputs;
 };
 
 /// The gradient of the output.
@@ -90,7 +100,7 @@ class Partial {
 struct Rule {
   OpId id;
   /// By input. The last one serves any further inputs.
-  Partial partials[savable_inputs];
+  Partial partials[3];
 };
 
 std::span<const Rule> elementwise_rules();

@@ -1,26 +1,16 @@
-#include <cstdlib>
 #include <cstring>
 
 #include "capture/schedule.hpp"
+#include "cpu/memory.hpp"
 #include "cpu/ops.hpp"
 #include "kindling/custom_op.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/hardware.hpp"
-#include "src/caching_allocator.hpp"
 #include "src/copies.hpp"
 
 namespace kindling {
 namespace detail::cpu {
 namespace {
-
-class HostAllocator final : public CachingAllocator {
- public:
-  HostAllocator() : CachingAllocator("cpu") {}
-
- protected:
-  void* acquire(std::size_t bytes) override { return std::aligned_alloc(64, bytes); }
-  void release(void* memory) noexcept override { std::free(memory); }
-};
 
 void custom(const Op& op, Inputs inputs, Inputs outputs) {
   const auto& kernel = op.get<attr::Custom>().definition->cpu;
@@ -59,6 +49,19 @@ Kernel* kernel_for(OpId id) {
     case OpId::normalize_gradient: return normalize;
     case OpId::cross_entropy: return cross_entropy;
     case OpId::adam: return adam;
+    case OpId::normalize_columns:
+    case OpId::normalize_columns_gradient: return normalize_columns;
+    case OpId::convolution:
+    case OpId::transposed_convolution:
+    case OpId::convolution_weight_gradient: return convolution;
+    case OpId::max_pool:
+    case OpId::max_pool_gradient:
+    case OpId::sum_pool:
+    case OpId::sum_pool_gradient: return pool;
+    case OpId::attention:
+    case OpId::attention_gradient: return attention;
+    case OpId::recurrence:
+    case OpId::recurrence_gradient: return recurrence;
     case OpId::custom: return custom;
     default: return elementwise;
   }
@@ -83,7 +86,7 @@ class Cpu final : public Hardware {
   Cpu() : Hardware(true) {}
 
   std::string name() const override { return "cpu"; }
-  StorageRef allocate(std::size_t bytes) override { return allocator_.allocate(bytes); }
+  StorageRef allocate(std::size_t bytes) override { return tensor_memory().allocate(bytes); }
   void copy(void* to, const void* from, std::size_t bytes, Transfer /*direction*/) override {
     if (bytes > 0) std::memmove(to, from, bytes);
   }
@@ -98,12 +101,12 @@ class Cpu final : public Hardware {
   }
   std::unique_ptr<Executable> prepare(Schedule& schedule) override { return std::make_unique<Replay>(*this, schedule); }
 
-  MemoryStats memory_stats() const override { return allocator_.stats(); }
-  void reset_peak_memory() override { allocator_.reset_peak(); }
-  void empty_cache() override { allocator_.empty_cache(); }
-
- private:
-  HostAllocator allocator_;
+  MemoryStats memory_stats() const override { return tensor_memory().stats(); }
+  void reset_peak_memory() override { tensor_memory().reset_peak(); }
+  void empty_cache() override {
+    tensor_memory().empty_cache();
+    working_memory().empty_cache();
+  }
 };
 
 }  // namespace

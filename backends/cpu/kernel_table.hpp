@@ -3,8 +3,10 @@
 #include <cstdint>
 
 #include "src/adam_step.hpp"
+#include "src/attention.hpp"
 #include "src/elementwise_ops.hpp"
 #include "src/matrix_product.hpp"
+#include "src/recurrence.hpp"
 #include "src/row_problems.hpp"
 
 namespace kindling::detail::cpu {
@@ -17,7 +19,15 @@ struct ProductBlock {
   Matrix a, b, bias;
   std::byte* out;
   std::int64_t out_stride, rows, columns, depth;
+  bool accumulate = false;  ///< floats only: `out` takes the place of the bias
 };
+
+inline Matrix matrix(const float* data, std::int64_t row_stride, std::int64_t column_stride) {
+  return {reinterpret_cast<const std::byte*>(data), row_stride, column_stride};
+}
+
+/// A multiple of every instruction set's tile.
+inline constexpr std::int64_t queries_at_a_time = 48;
 
 struct AdamSpan {
   float *new_parameter, *new_mean, *new_square;
@@ -36,6 +46,12 @@ struct KernelTable {
   /// These take the rows from `begin` to `end`, and do the op or its gradient, as the problem says.
   void (*softmax)(const SoftmaxProblem<float>&, std::int64_t begin, std::int64_t end);
   void (*normalize)(const NormalizeProblem<float>&, std::int64_t begin, std::int64_t end);
+  /// One block of queries, and the gradient of a whole head. The workspace holds one block's scores, and two.
+  void (*attend)(const AttentionHead<float>&, std::int64_t first_query, float* workspace);
+  void (*attend_backward)(const AttentionHead<float>&, float* workspace);
+  /// These take `count` rows through every step. The workspace holds their gates.
+  void (*unroll)(const RecurrenceProblem&, std::int64_t first, std::int64_t count, float* workspace);
+  void (*unroll_backward)(const RecurrenceGradientProblem&, std::int64_t first, std::int64_t count, float* workspace);
   void (*adam)(const AdamStep&, const AdamSpan&);
   /// The distances from one row of `bytes` bytes to each of `count` others.
   void (*hamming)(std::int32_t* out, const std::byte* row, const std::byte* others, std::int64_t count,

@@ -9,8 +9,6 @@
 namespace kindling::detail::cpu {
 namespace {
 
-/// Multiply-adds that take about 10 µs.
-constexpr double work_per_task = 400e3;
 /// Multiples of every instruction set's tile.
 constexpr std::int64_t row_multiple = 24;
 constexpr std::int64_t column_multiple = 32;

@@ -18,7 +18,9 @@ Kernel argsort, searchsorted;
 Kernel check, check_index, gather, scatter;
 Kernel pack_bits, unpack_bits, hamming_distance;
 Kernel matmul;
-Kernel softmax, normalize;
+Kernel softmax, normalize, normalize_columns;
+Kernel convolution, pool;
+Kernel attention, recurrence;
 Kernel cross_entropy;
 Kernel adam;
 

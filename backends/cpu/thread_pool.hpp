@@ -13,6 +13,8 @@ void run_tasks(int count, FunctionRef<void(int)> task);
 
 /// Elements of simple work that take about 5 µs: the least that is worth handing to another thread.
 inline constexpr std::int64_t elements_per_task = 16384;
+/// Multiply-adds that take about 10 µs.
+inline constexpr double work_per_task = 400e3;
 
 /// Calls `f(begin, end)` on pieces of [0, count) that start at multiples of `grain`.
 template <class F>

@@ -9,13 +9,6 @@ namespace kindling::detail::cuda {
 namespace {
 
 constexpr int threads = 512;
-constexpr unsigned whole_warp = 0xFFFFFFFFU;
-
-template <class T>
-__device__ T sum_over_team(T x, int team) {
-  for (int reach = team / 2; reach > 0; reach /= 2) x += __shfl_xor_sync(whole_warp, x, reach);
-  return x;
-}
 
 /// Every thread gets the sum.
 __device__ double sum_over_block(double x) {
@@ -50,8 +43,7 @@ __device__ float run_row(const CrossEntropyProblem& problem, std::int64_t row, i
 
   float largest = -HUGE_VALF;
   for (std::int64_t c = member; c < classes; c += team) largest = fmaxf(largest, logits[c]);
-  for (int reach = team / 2; reach > 0; reach /= 2)
-    largest = fmaxf(largest, __shfl_xor_sync(whole_warp, largest, reach));
+  largest = largest_in_team(largest, team);
   float sum = 0;
   float total_share = 0;
   float loss = 0;

@@ -47,7 +47,14 @@ class Cuda final : public Hardware {
       case OpId::softmax:
       case OpId::softmax_gradient:
       case OpId::normalize:
-      case OpId::normalize_gradient: return dtype == DType::f32 || dtype == DType::bf16;
+      case OpId::normalize_gradient:
+      case OpId::normalize_columns:
+      case OpId::convolution:
+      case OpId::transposed_convolution:
+      case OpId::convolution_weight_gradient:
+      case OpId::max_pool:
+      case OpId::sum_pool:
+      case OpId::attention: return dtype == DType::f32 || dtype == DType::bf16;
       default: return dtype == DType::f32;
     }
   }

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <limits>
 
 #include "cuda/queue.hpp"
 #include "cuda/runtime.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/detail/geometry.hpp"
 
 namespace kindling::detail::cuda {
@@ -17,6 +19,13 @@ void launch(const Queue& queue, void (*kernel)(Parameters...), dim3 blocks, int 
             const Arguments&... arguments) {
   kernel<<<blocks, threads, 0, queue.stream>>>(arguments...);
   check(cudaGetLastError(), "launch");
+}
+
+/// A grid of exactly `count` blocks.
+inline unsigned grid_of(std::int64_t count) {
+  if (count > std::numeric_limits<int>::max())
+    fail("cuda", "the op needs ", count, " blocks, more than one launch can have");
+  return static_cast<unsigned>(count);
 }
 
 /// Enough blocks for `count` threads, but no more than keep the GPU busy for a few waves; kernels loop over the rest.
@@ -43,6 +52,23 @@ inline int team_for(std::int64_t count, int most) {
   int team = 1;
   while (team < count && team < most) team *= 2;
   return team;
+}
+
+template <class F>
+void visit_f32_or_bf16(DType dtype, F f) {
+  dtype == DType::bf16 ? f.template operator()<BFloat16>() : f.template operator()<float>();
+}
+
+/// Every thread of a team gets the sum. A team is a power of two of neighbouring threads, up to a warp.
+template <class T>
+__device__ T sum_over_team(T x, int team) {
+  for (int reach = team / 2; reach > 0; reach /= 2) x += __shfl_xor_sync(~0U, x, reach);
+  return x;
+}
+
+__device__ inline float largest_in_team(float x, int team) {
+  for (int reach = team / 2; reach > 0; reach /= 2) x = fmaxf(x, __shfl_xor_sync(~0U, x, reach));
+  return x;
 }
 
 /// Whether a failure is pending, for a kernel that was given a guard.

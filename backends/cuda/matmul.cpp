@@ -3,7 +3,6 @@
 #include "cuda/gpu.hpp"
 #include "cuda/queue.hpp"
 #include "kindling/detail/fail.hpp"
-#include "kindling/modes.hpp"
 
 namespace kindling::detail::cuda {
 namespace {
@@ -27,8 +26,7 @@ bool is_in_whole_units(const MatrixProduct& product) {
 }  // namespace
 
 void multiply_floats(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
-  const bool in_tf32 = outputs[0].dtype == DType::f32 && tf32_allowed() && queue.gpu.code_version() >= 80;
-  if (in_tf32 && multiply_if_small(queue, {op, inputs, outputs[0]})) return;
+  if (queue.uses_tf32(outputs[0].dtype) && multiply_if_small(queue, {op, inputs, outputs[0]})) return;
   SmallVector<Value, 3> operands;
   for (const Value& x : inputs) {
     const bool is_bias = operands.size() == 2;

@@ -3,6 +3,7 @@
 #include "cuda/gpu.hpp"
 #include "kindling/custom_op.hpp"
 #include "kindling/detail/fail.hpp"
+#include "kindling/modes.hpp"
 #include "src/copies.hpp"
 
 namespace kindling::detail::cuda {
@@ -46,6 +47,19 @@ Kernel* kernel_for(OpId id, Inputs inputs) {
     case OpId::normalize_gradient: return normalize;
     case OpId::cross_entropy: return cross_entropy;
     case OpId::adam: return adam;
+    case OpId::normalize_columns:
+    case OpId::normalize_columns_gradient: return normalize_columns;
+    case OpId::convolution:
+    case OpId::transposed_convolution:
+    case OpId::convolution_weight_gradient: return convolution;
+    case OpId::max_pool:
+    case OpId::max_pool_gradient:
+    case OpId::sum_pool:
+    case OpId::sum_pool_gradient: return pool;
+    case OpId::attention:
+    case OpId::attention_gradient: return attention;
+    case OpId::recurrence:
+    case OpId::recurrence_gradient: return recurrence;
     case OpId::custom: return custom;
     default: return elementwise;
   }
@@ -65,13 +79,20 @@ void Queue::run(const Op& op, Inputs inputs, Inputs outputs) {
 
 StorageRef Queue::scratch_storage(std::size_t bytes) { return held_.emplace_back(gpu.allocate(bytes)); }
 
-Value Queue::dense_copy(const Value& x) {
+Value Queue::scratch(const Shape& shape, DType dtype) {
   Value dense;
-  static_cast<Layout&>(dense) = Layout::dense(x.shape, x.dtype);
-  dense.storage = scratch_storage(x.bytes());
+  static_cast<Layout&>(dense) = Layout::dense(shape, dtype);
+  dense.storage = scratch_storage(dense.bytes());
+  return dense;
+}
+
+Value Queue::dense_copy(const Value& x) {
+  Value dense = scratch(x.shape, x.dtype);
   copy(*this, x, dense);
   return dense;
 }
+
+bool Queue::uses_tf32(DType dtype) const { return dtype == DType::f32 && tf32_allowed() && gpu.code_version() >= 80; }
 
 // Kernels on one stream run one after another, so they can share a counter.
 unsigned* Queue::ticket() { return gpu.eager_ticket(); }

@@ -32,12 +32,15 @@ class Queue {
   T* scratch(std::int64_t count) {
     return reinterpret_cast<T*>(scratch_storage(checked_multiply("scratch", count, sizeof(T)))->data);
   }
+  Value scratch(const Shape& shape, DType dtype);
   /// A contiguous copy of `x` in scratch memory.
   Value dense_copy(const Value& x);
   /// A counter for the blocks of one kernel. It is 0 at the start, and the kernel must leave it so.
   virtual unsigned* ticket();
   /// What a kernel that writes a cell must find at 0 to go ahead; null for any other.
   const int* guard(bool writes_state) const { return writes_state ? failure.pending : nullptr; }
+  /// Whether our own kernels are to multiply floats of this dtype in TF32.
+  bool uses_tf32(DType dtype) const;
 
   Gpu& gpu;
   cudaStream_t stream;
@@ -67,7 +70,9 @@ Kernel multiply_floats, multiply_integers;
 /// Does an f32 product in TF32 if it is small enough to be faster so than in cuBLASLt, and tells whether it did.
 bool multiply_if_small(Queue& queue, const MatrixProduct& product);
 Kernel cross_entropy;
-Kernel softmax, normalize;
+Kernel softmax, normalize, normalize_columns;
+Kernel convolution, pool;
+Kernel attention, recurrence;
 Kernel adam;
 
 }  // namespace kindling::detail::cuda

@@ -162,11 +162,6 @@ void launch_on_rows(const Queue& queue, void (*kernel)(Problem, int), const Prob
   launch(queue, kernel, blocks_for(queue, ceil_div(p.rows * team_size, threads / block_size)), threads, p, team_size);
 }
 
-template <class F>
-void visit_f32_or_bf16(DType dtype, F f) {
-  dtype == DType::bf16 ? f.template operator()<BFloat16>() : f.template operator()<float>();
-}
-
 }  // namespace
 
 void softmax(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {

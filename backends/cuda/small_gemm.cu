@@ -4,6 +4,7 @@
 // large products are better left to the library. It needs compute capability 8.0.
 
 #include "cuda/launch.cuh"
+#include "cuda/tensor_cores.cuh"
 #include "src/matrix_product.hpp"
 
 namespace kindling::detail::cuda {
@@ -38,14 +39,8 @@ __global__ void __launch_bounds__(32 * most_warps) small_gemm_kernel(const __gri
     columns[half] = reinterpret_cast<const float*>(p.b.data) + offsets[1] +
                     min(std::int64_t{first_column + group + 8 * half}, p.n - 1) * p.b.column_stride;
   }
-  const auto rounded = [](float x) {
-    unsigned bits;
-    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
-    return bits;
-  };
 
   const int column = first_column + threadIdx.x % tile;  // the one that this thread stores
-
   const float bias =
       p.bias.data && column < p.n ? reinterpret_cast<const float*>(p.bias.data)[column * p.bias.column_stride] : 0;
   float sums[2][4] = {};
@@ -62,13 +57,8 @@ __global__ void __launch_bounds__(32 * most_warps) small_gemm_kernel(const __gri
     }
 #pragma unroll
     for (int i = 0; i < 2 * steps_in_flight; i += 2) {
-      for (int half = 0; half < 2; ++half) {
-        float(&c)[4] = sums[half];
-        asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-            : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-            : "r"(rounded(a[i][0])), "r"(rounded(a[i][1])), "r"(rounded(a[i + 1][0])), "r"(rounded(a[i + 1][1])),
-              "r"(rounded(b[i][half])), "r"(rounded(b[i + 1][half])));
-      }
+      const unsigned left[] = {to_tf32(a[i][0]), to_tf32(a[i][1]), to_tf32(a[i + 1][0]), to_tf32(a[i + 1][1])};
+      for (int half = 0; half < 2; ++half) mma_tf32(sums[half], left, to_tf32(b[i][half]), to_tf32(b[i + 1][half]));
     }
   }
 

@@ -190,6 +190,31 @@ KINDLING_SCALAR T pow(T base, T exponent) {
   }
 }
 
+/// Beyond this, the gate of either GELU is exactly 0 or 1, and must not meet an infinity.
+inline constexpr int gelu_limit = 100;
+/// The tanh form's gate is the sigmoid of a cubic with these coefficients, which does not cancel as `1 + tanh` would.
+inline constexpr double gelu_linear = 1.5957691216057308;
+inline constexpr double gelu_cubic = 0.044715 * gelu_linear;
+inline constexpr double normal_peak = 0.3989422804014327;
+
+KINDLING_SCALAR T normal_cdf(T x) { return ::erfc(x * T(-0.7071067811865476)) / 2; }
+KINDLING_SCALAR T gelu(T x) { return maximum(x, T(-gelu_limit)) * normal_cdf(x); }
+
+KINDLING_SCALAR T gelu_slope(T x) {
+  x = clamp(x, T(-gelu_limit), T(gelu_limit));
+  return normal_cdf(x) + T(normal_peak) * x * ::exp(x * x / -2);
+}
+
+KINDLING_SCALAR T gelu_tanh(T x) {
+  return maximum(x, T(-gelu_limit)) * sigmoid(x * (T(gelu_linear) + T(gelu_cubic) * x * x));
+}
+
+KINDLING_SCALAR T gelu_tanh_slope(T x) {
+  x = clamp(x, T(-gelu_limit), T(gelu_limit));
+  const T u = x * (T(gelu_linear) + T(gelu_cubic) * x * x);
+  return sigmoid(u) * (1 + x * sigmoid(-u) * (T(gelu_linear) + T(3 * gelu_cubic) * x * x));
+}
+
 #undef KINDLING_SCALAR
 
 /// Converts between stored types. Floats to ints truncate and saturate, and NaN gives 0.

@@ -4,7 +4,6 @@
 #include "kindling/nn/activations.hpp"
 
 #include <cmath>
-#include <numbers>
 
 #include "src/stable_math.hpp"
 
@@ -13,8 +12,6 @@ namespace {
 
 using nn::log1p_exp;
 using nn::widened;
-using std::numbers::inv_sqrtpi;
-using std::numbers::sqrt2;
 
 /// `x * gate(x)`, for a gate that rises from 0 to 1.
 Tensor self_gated(std::string_view who, const Tensor& x, Tensor (*gate)(const Tensor&)) {
@@ -22,14 +19,6 @@ Tensor self_gated(std::string_view who, const Tensor& x, Tensor (*gate)(const Te
   const Tensor wide = widened(who, x);
   const Tensor bounded = clamp(wide, -saturated, saturated);
   return where(wide > saturated, wide, bounded * gate(bounded)).cast(x.dtype());
-}
-
-Tensor normal_cdf(const Tensor& x) { return 0.5 + 0.5 * erf(x * (1 / sqrt2)); }
-
-/// `(1 + tanh(u)) / 2` is `sigmoid(2 * u)`, which does not cancel where `u` is very negative.
-Tensor approximate_normal_cdf(const Tensor& x) {
-  constexpr double scale = 2 * sqrt2 * inv_sqrtpi;
-  return sigmoid(x * (scale + scale * 0.044715 * square(x)));
 }
 
 Tensor exponential_linear(const Tensor& x, double alpha) {
@@ -68,7 +57,7 @@ Tensor selu(const Tensor& x) {
 }
 
 Tensor gelu(const Tensor& x, const GeluOptions& options) {
-  return self_gated("gelu", x, options.approximate == Approximate::tanh ? approximate_normal_cdf : normal_cdf);
+  return detail::apply<Tensor>(options.approximate == Approximate::tanh ? OpId::gelu_tanh : OpId::gelu, x.raw());
 }
 
 Tensor silu(const Tensor& x) { return self_gated("silu", x, sigmoid); }

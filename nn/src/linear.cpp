@@ -1,20 +1,9 @@
 #include "kindling/nn/linear.hpp"
 
-#include <cmath>
-
 #include "kindling/detail/building_blocks.hpp"
-#include "kindling/ops/arithmetic.hpp"
+#include "src/default_weights.hpp"
 
 namespace kindling::nn {
-namespace {
-
-Tensor uniform_for_fan_in(const Shape& shape, std::int64_t fan_in) {
-  Layout::dense(shape, DType::f32, "Linear");
-  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
-  return Tensor::rand(shape) * (2 * bound) - bound;
-}
-
-}  // namespace
 
 Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias) {
   Value all[] = {x.raw(), weight.raw(), bias ? bias->raw() : Value()};
@@ -30,8 +19,8 @@ Tensor linear(const Tensor& x, const Tensor& weight, const std::optional<Tensor>
 }
 
 Linear::Linear(Dim in_features, Dim out_features, const LinearOptions& options)
-    : weight(uniform_for_fan_in({out_features, in_features}, in_features)) {
-  if (options.bias) bias.emplace(uniform_for_fan_in({out_features}, in_features));
+    : weight(uniform_for_fan_in("Linear", {out_features, in_features}, in_features)) {
+  if (options.bias) bias.emplace(uniform_for_fan_in("Linear", {out_features}, in_features));
 }
 
 Tensor Linear::operator()(const Tensor& x) const { return bias ? linear(x, weight, bias->value()) : linear(x, weight); }

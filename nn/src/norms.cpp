@@ -1,6 +1,7 @@
 #include "kindling/nn/norms.hpp"
 
-#include "kindling/detail/building_blocks.hpp"
+#include "src/channels.hpp"
+#include "src/stable_math.hpp"
 
 namespace kindling::nn {
 namespace {
@@ -27,6 +28,11 @@ Tensor normalize(const char* who, const Tensor& x, const Shape& shape, const std
   return y.shape() == x.shape() ? y : y.reshape(x.shape());
 }
 
+void check_groups(std::string_view who, std::int64_t groups, std::int64_t channels) {
+  if (groups < 1 || channels % groups != 0)
+    detail::fail(who, "cannot split ", channels, " channels into ", groups, " equal groups");
+}
+
 }  // namespace
 
 Tensor layer_norm(const Tensor& x, const Axes& normalized_shape, const std::optional<Tensor>& weight,
@@ -40,6 +46,25 @@ Tensor rms_norm(const Tensor& x, const Axes& normalized_shape, const std::option
   return normalize("rms_norm", x, normalized_shape, weight, std::nullopt, {eps.value_or(spacing), false});
 }
 
+Tensor group_norm(const Tensor& x, Dim num_groups, const std::optional<Tensor>& weight,
+                  const std::optional<Tensor>& bias, double eps) {
+  constexpr const char* who = "group_norm";
+  const std::int64_t channels = channels_of(who, x);
+  check_groups(who, num_groups, channels);
+  const std::int64_t length = x.shape().between(1, x.dim()).numel() / num_groups;
+  const Tensor groups = widened(who, x).reshape({x.size(0), num_groups, length});
+  Tensor y = normalize(who, groups, {length}, std::nullopt, std::nullopt, {eps, true}).reshape(x.shape());
+  DType dtype = detail::sensitive_dtype(x.dtype());
+  const auto spread = [&](const char* role, const Tensor& vector) {
+    dtype = promote_types(dtype, vector.dtype());
+    return per_channel(who, role, vector, channels)
+        .reshape(detail::with_size(detail::repeated(x.dim(), 1), 1, channels));
+  };
+  if (weight) y *= spread("weight", *weight);
+  if (bias) y += spread("bias", *bias);
+  return y.cast(dtype);
+}
+
 LayerNorm::LayerNorm(const Axes& normalized_shape, const LayerNormOptions& options)
     : shape_(normalized_shape), eps_(options.eps) {
   if (options.elementwise_affine) weight.emplace(Tensor::ones(shape_));
@@ -49,6 +74,14 @@ LayerNorm::LayerNorm(const Axes& normalized_shape, const LayerNormOptions& optio
 RMSNorm::RMSNorm(const Axes& normalized_shape, const RMSNormOptions& options)
     : shape_(normalized_shape), eps_(options.eps) {
   if (options.elementwise_affine) weight.emplace(Tensor::ones(shape_));
+}
+
+GroupNorm::GroupNorm(Dim num_groups, Dim num_channels, const GroupNormOptions& options)
+    : groups_(num_groups), eps_(options.eps) {
+  check_groups("GroupNorm", num_groups, num_channels);
+  if (!options.affine) return;
+  weight.emplace(Tensor::ones({num_channels}));
+  bias.emplace(Tensor::zeros({num_channels}));
 }
 
 }  // namespace kindling::nn

@@ -1,5 +1,7 @@
 #include "kindling/detail/dispatch.hpp"
 
+#include <algorithm>
+
 #include "kindling/detail/fail.hpp"
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/detail/value_ops.hpp"
@@ -65,8 +67,10 @@ bool lacks_kernel(const Hardware& hardware, const Op& op, Inputs inputs) {
 }
 
 bool is_decomposed(const Op& op, Inputs inputs) {
-  return has_decomposition(op, inputs) &&
-         (thread_modes().decompose || lacks_kernel(inputs[0].backend->hardware(), op, inputs));
+  if (!has_decomposition(op, inputs)) return false;
+  // Empty inputs go this way too, so that the layers' kernels need no special cases for them.
+  const bool has_empty = !op.writes_state && std::ranges::any_of(inputs, [](const Value& x) { return x.numel() == 0; });
+  return has_empty || thread_modes().decompose || lacks_kernel(inputs[0].backend->hardware(), op, inputs);
 }
 
 Values dispatch(const Op& op, Inputs inputs, Backend* also) {

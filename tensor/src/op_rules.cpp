@@ -6,41 +6,10 @@
 #include "kindling/custom_op.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/detail/geometry.hpp"
+#include "src/rule_checks.hpp"
 
 namespace kindling::detail::rules {
 namespace {
-
-Values one(const Layout& layout) {
-  Values outputs;
-  static_cast<Layout&>(outputs.emplace_back()) = layout;
-  return outputs;
-}
-
-Values one(const Op& op, const Shape& shape, DType dtype) { return one(Layout::dense(shape, dtype, op.name())); }
-
-void append(Values& outputs, const Op& op, const Shape& shape, DType dtype) {
-  static_cast<Layout&>(outputs.emplace_back()) = Layout::dense(shape, dtype, op.name());
-}
-
-void need_dtype(const Op& op, const Value& x, DType dtype) {
-  if (x.dtype != dtype) fail(op.name(), "got ", x.dtype, " where it needs ", dtype, "; cast it");
-}
-
-void need_shape(const Op& op, std::string_view role, const Value& x, const Shape& shape) {
-  if (x.shape != shape) fail(op.name(), role, " has shape ", x.shape, ", and must have ", shape);
-}
-
-void need_rank(const Op& op, std::string_view role, const Value& x, int rank) {
-  if (x.rank() != rank) fail(op.name(), role, " has shape ", x.shape, ", and must have rank ", rank);
-}
-
-void need_inputs(const Op& op, Inputs inputs, std::size_t least, std::size_t most) {
-  if (inputs.size() < least || inputs.size() > most) fail(op.name(), "cannot take ", inputs.size(), " inputs");
-}
-
-void need_contiguous(const Op& op, Inputs inputs) {
-  if (!std::ranges::all_of(inputs, &Value::is_contiguous)) fail(op.name(), "needs contiguous inputs");
-}
 
 int axis_of(const Op& op, int axis, const Value& x) {
   if (axis < 0 || axis >= x.rank()) fail(op.name(), "shape ", x.shape, " has no axis ", axis);
@@ -285,82 +254,6 @@ Values matmul(const Op& op, Inputs inputs) {
   need_shape(op, "the right matrix", b, a.shape.replace(a.rank() - 2, a.rank(), {a.shape[-1], b.shape[-1]}));
   need_dtype(op, b, a.dtype);
   return one(op, with_size(a.shape, -1, b.shape[-1]), a.dtype);
-}
-
-Values linear(const Op& op, Inputs inputs) {
-  need_inputs(op, inputs, 2, 3);
-  const Value& x = inputs[0];
-  const Value& weight = inputs[1];
-  if (x.rank() != 2 || weight.rank() != 2 || x.shape[1] != weight.shape[1]) {
-    fail("linear", "cannot apply a weight ", weight.shape, " to an input ", x.shape,
-         ": they must be [out, in] and [..., in]");
-  }
-  for (const Value& input : inputs) need_dtype(op, input, x.dtype);
-  if (inputs.size() == 3) need_shape(op, "the bias", inputs[2], {weight.shape[0]});
-  return one(op, {x.shape[0], weight.shape[0]}, x.dtype);
-}
-
-Values softmax(const Op& op, Inputs inputs) {
-  need_contiguous(op, inputs);
-  need_rank(op, "the input", inputs[0], 2);
-  need_shape(op, "the result", inputs.back(), inputs[0].shape);
-  need_dtype(op, inputs.back(), inputs[0].dtype);
-  return one(op, inputs[0].shape, inputs[0].dtype);
-}
-
-Values normalize(const Op& op, Inputs inputs) {
-  const std::size_t matrices = op.id == OpId::normalize ? 1 : 2;
-  need_inputs(op, inputs, matrices, 3);
-  need_contiguous(op, inputs);
-  const Value& first = inputs[0];
-  need_rank(op, "the input", first, 2);
-  for (std::size_t i = 1; i < inputs.size(); ++i) {
-    need_shape(op, "an input", inputs[i], i < matrices ? first.shape : Shape{first.shape[1]});
-    need_dtype(op, inputs[i], first.dtype);
-  }
-  Values outputs = one(op, first.shape, first.dtype);
-  if (op.id == OpId::normalize_gradient) {
-    append(outputs, op, {ceil_div(first.shape[0], rows_per_partial_sum), 2, first.shape[1]},
-           compute_dtype(first.dtype));
-  }
-  return outputs;
-}
-
-Values cross_entropy(const Op& op, Inputs inputs) {
-  need_contiguous(op, inputs);
-  need_inputs(op, inputs, 2, 3);
-  const auto& options = op.get<attr::CrossEntropy>();
-  const Value& logits = inputs[0];
-  need_rank(op, "the logits", logits, 2);
-  need_shape(op, "the targets", inputs[1], {logits.shape[0]});
-  need_dtype(op, inputs[1], DType::i64);
-  if (inputs.size() == 3) {
-    need_shape(op, "the weight", inputs[2], {logits.shape[1]});
-    need_dtype(op, inputs[2], logits.dtype);
-  }
-  if (logits.shape[1] == 0) fail(op.name(), "the logits ", logits.shape, " have no classes");
-  if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1)) {
-    fail(op.name(), "label_smoothing is ", options.label_smoothing, ", and must be from 0 to 1");
-  }
-  Values outputs = one(op, options.reduction == Reduction::none ? inputs[1].shape : Shape(), logits.dtype);
-  append(outputs, op, logits.shape, logits.dtype);
-  return outputs;
-}
-
-Values adam(const Op& op, Inputs inputs) {
-  need_contiguous(op, inputs);
-  const std::size_t count = inputs.size() / 5;
-  need_inputs(op, inputs, std::max<std::size_t>(5 * count + 1, 6), 5 * count + 1);
-  need_rank(op, "the rate", inputs.back(), 0);
-  Values outputs;
-  outputs.reserve(4 * count);
-  for (std::size_t i = 0; i < 5 * count; ++i) {
-    const bool is_step = i / count == 3;
-    need_shape(op, "a gradient or moment", inputs[i], is_step ? Shape() : inputs[i % count].shape);
-    need_dtype(op, inputs[i], is_step ? DType::i64 : inputs[0].dtype);
-    if (i < 4 * count) append(outputs, op, inputs[i].shape, inputs[i].dtype);
-  }
-  return outputs;
 }
 
 Values assign(const Op& op, Inputs inputs) {

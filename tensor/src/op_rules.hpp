@@ -14,7 +14,10 @@ Rule creation, random;
 Rule reduction, scan, argsort, searchsorted;
 Rule check, check_index, gather, scatter, slice_put, cat;
 Rule pack_bits, unpack_bits, hamming_distance, matmul;
-Rule linear, softmax, normalize, cross_entropy, adam, assign, custom;
+Rule assign, custom;
+Rule linear, softmax, normalize, normalize_columns, cross_entropy, adam;
+Rule convolution, weight_gradient, pool, pool_gradient;
+Rule attention, attention_gradient, recurrence, recurrence_gradient;
 
 /// Throws unless the columns of `a` match the rows of `b`; either may be a vector.
 void check_multipliable(const Shape& a, const Shape& b);
@@ -24,8 +27,10 @@ void check_multipliable(const Shape& a, const Shape& b);
 /// The coarse ops, in terms of other ops.
 namespace kindling::detail::decompositions {
 
-rules::Rule linear, softmax, softmax_gradient, normalize, normalize_gradient, cross_entropy, adam;
-/// For a primitive that adds up many 16-bit floats: the same op in f32, rounded once.
+rules::Rule linear, softmax, softmax_gradient, normalize, normalize_gradient, normalize_columns, cross_entropy, adam;
+rules::Rule convolution, transposed_convolution, weight_gradient, pool;
+rules::Rule attention, recurrence;
+/// For 16-bit floats: the same op in f32, rounded once.
 rules::Rule in_f32;
 
 }  // namespace kindling::detail::decompositions

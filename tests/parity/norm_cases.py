@@ -41,3 +41,45 @@ def rms_norm() -> Trial:
 @case
 def rms_norm_of_two_axes() -> Trial:
     return differentiate(with_random_weights(nn.RMSNorm((3, 5), eps=0.1)), randn(4, 3, 5))
+
+
+def warmed_up(module: nn.Module, *shape: int) -> nn.Module:
+    """With running statistics that are not the initial ones."""
+    for _ in range(2):
+        module(3 * randn(*shape) + 1)
+    return with_random_weights(module)
+
+
+@case
+def batch_norm1d() -> Trial:
+    return differentiate(warmed_up(nn.BatchNorm1d(5), 7, 5), randn(9, 5))
+
+
+@case
+def batch_norm1d_with_a_cumulative_average() -> Trial:
+    return differentiate(warmed_up(nn.BatchNorm1d(5, 0.1, None, affine=False), 7, 5), randn(3, 5, 4))
+
+
+@case
+def batch_norm2d() -> Trial:
+    return differentiate(warmed_up(nn.BatchNorm2d(3, momentum=0.3), 2, 3, 4, 5), randn(2, 3, 5, 7))
+
+
+@case
+def batch_norm2d_in_evaluation() -> Trial:
+    return differentiate(warmed_up(nn.BatchNorm2d(3), 2, 3, 4, 5).eval(), randn(2, 3, 5, 7))
+
+
+@case
+def batch_norm2d_without_running_statistics() -> Trial:
+    return differentiate(with_random_weights(nn.BatchNorm2d(3, track_running_stats=False)).eval(), randn(2, 3, 5, 7))
+
+
+@case
+def group_norm() -> Trial:
+    return differentiate(with_random_weights(nn.GroupNorm(2, 6)), randn(3, 6, 5, 4))
+
+
+@case
+def group_norm_without_weights() -> Trial:
+    return differentiate(nn.GroupNorm(3, 12, eps=0.1, affine=False), randn(5, 12))

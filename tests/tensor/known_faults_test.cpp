@@ -4,7 +4,10 @@
 #include <limits>
 
 #include "kindling/autodiff.hpp"
+#include "kindling/nn/attention.hpp"
+#include "kindling/nn/convolution.hpp"
 #include "kindling/nn/losses.hpp"
+#include "kindling/nn/pooling.hpp"
 #include "kindling/ops.hpp"
 #include "support/backends.hpp"
 #include "tensor/both_ways.hpp"
@@ -139,6 +142,37 @@ AUTODIFF_TEST(Faults, TheNormOfZeroHasAZeroGradient) {
 static auto loss_ignoring(std::int64_t ignored) {
   return
       [=](Tensor logits, IntTensor targets) { return nn::cross_entropy(logits, targets, {.ignore_index = ignored}); };
+}
+
+AUTODIFF_TEST(Faults, GroupsWithAStrideGiveTheWeightItsOwnGradient) {
+  const Function conv = [](Tensor x, Tensor weight) { return nn::conv1d(x, weight, {}, {.stride = 2, .groups = 2}); };
+  const std::vector<Given> inputs{floats({1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, {2, 5}), floats({1, 2, 3, 4}, {2, 1, 2})};
+  expect_results(conv, inputs, {floats({5, 11, 46, 60}, {2, 2})});
+  expect_gradients(conv, inputs, {floats({1, 2, 1, 2, 0, 3, 4, 3, 4, 0}, {2, 5}), floats({4, 6, 14, 16}, {2, 1, 2})});
+}
+
+AUTODIFF_TEST(Faults, PoolingKeepsItsPaddingInEveryLayout) {
+  const Tensor weights = floats({1, 2, 3, 4}, {2, 2});
+  const Tensor ones = Tensor::ones({1, 2, 2, 2}, on());
+  for (const Tensor& x : {ones, ones.permute({0, 3, 1, 2})}) {
+    expect_gradients([&](Tensor image) { return nn::avg_pool2d(image, 2, {.padding = 1}) * weights; }, {x},
+                     {(weights / 4).expand({1, 2, 2, 2})});
+  }
+}
+
+AUTODIFF_TEST(Faults, AQueryThatSeesNothingGivesZero) {
+  const auto column = [&](double first, double second) { return floats({first, second}, {2, 1}); };
+  const Function masked = [](Tensor q, Tensor k, Tensor v, BoolTensor allowed) {
+    return nn::scaled_dot_product_attention(q, k, v, {.allowed = allowed});
+  };
+  const std::vector<Given> inputs{column(1, 1), column(1, 2), column(10, 20), bools({1, 0, 0, 0}, {2, 2})};
+  expect_results(masked, inputs, {column(10, 0)});
+  expect_gradients(masked, inputs, {column(0, 0), column(0, 0), column(1, 0)});
+
+  const Function open = [](Tensor q, Tensor k, Tensor v) { return nn::scaled_dot_product_attention(q, k, v); };
+  const std::vector<Given> far{column(1, 1), column(-30000, -30000), column(10, 20)};
+  expect_results(open, far, {column(15, 15)});
+  expect_gradients(open, far, {column(0, 0), column(-5, 5), column(1, 1)});
 }
 
 AUTODIFF_TEST(Faults, IgnoredTargetsAreNotInTheDivisor) {

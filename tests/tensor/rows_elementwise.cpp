@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kindling/nn/activations.hpp"
 #include "tensor/table.hpp"
 
 namespace kindling::test {
@@ -125,6 +126,15 @@ void add_math(Table& t) {
   t.add("acosh", [](Tensor x) { return acosh(x); }, [](Real x) { return std::acosh(x); }, on(1.1, 9));
   t.add("atanh", [](Tensor x) { return atanh(x); }, [](Real x) { return std::atanh(x); }, on(-0.9, 0.9));
   t.add("sigmoid", [](Tensor x) { return sigmoid(x); }, [](Real x) { return 1 / (1 + std::exp(-x)); }, on(-9, 9));
+  // Far to the left, the rounding of the gate's argument costs many ulps of a tiny result.
+  const Spec gated{.domains = {{-14, 14}}, .accuracy = {.ulps = 4, .scale = 0.25}};
+  t.add("gelu", [](Tensor x) { return gelu(x); },
+        [](Real x) { return x == -inf ? 0 : x / 2 * std::erfc(-x / std::sqrt(2.0L)); }, gated);
+  t.add("gelu in its tanh form", [](Tensor x) { return gelu(x, {.approximate = Approximate::tanh}); },
+        [](Real x) {
+          return x == -inf ? 0 : x / 2 * (1 + std::tanh(std::sqrt(2 / std::acos(-1.0L)) * (x + 0.044715L * x * x * x)));
+        },
+        gated);
   t.add("atan2", [](FloatArg a, FloatArg b) { return atan2(a, b); }, [](Real a, Real b) { return std::atan2(a, b); },
         on(-3, 3));
   t.add("hypot", [](FloatArg a, FloatArg b) { return hypot(a, b); }, [](Real a, Real b) { return std::hypot(a, b); },

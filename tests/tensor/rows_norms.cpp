@@ -1,10 +1,12 @@
-// Rows for softmax and the row norms, and for the kernels of their gradients.
+// Rows for softmax and the norms, and for the kernels of their gradients.
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "kindling/detail/dispatch.hpp"
+#include "kindling/nn/batch_norm.hpp"
 #include "kindling/nn/norms.hpp"
 #include "kindling/nn/softmax.hpp"
 #include "tensor/table.hpp"
@@ -110,6 +112,20 @@ void add_normalize_gradient(Table& t, attr::Normalize settings) {
          .differentiable = false});
 }
 
+/// Normalises together the elements of `x` [n, channels, length] for which `set_of` gives one number.
+Reference by_sets(std::int64_t (*set_of)(const Shape& shape, const Shape& at)) {
+  return [set_of](const Host& x, const Host& weight, const Host& bias) {
+    std::map<std::int64_t, Lane> sets;
+    for_each_position(x.shape, [&](const Shape& at) { sets[set_of(x.shape, at)].push_back(x[at]); });
+    return generate(x.shape, x.dtype, [&](const Shape& at) {
+      Lane deviations = sets[set_of(x.shape, at)];
+      const Real mean = mean_of(deviations);
+      for (Real& value : deviations) value = (value - mean) * (value - mean);
+      return (x[at] - mean) / std::sqrt(mean_of(deviations) + 0.25) * weight[{at[1]}] + bias[{at[1]}];
+    });
+  };
+}
+
 void add_norms(Table& t) {
   // A normalised element is under 3 here, and so are the weight and the bias.
   const auto spec = [](const char* shapes) {
@@ -130,6 +146,17 @@ void add_norms(Table& t) {
       "rms_norm", [](Tensor x, Tensor weight) { return nn::rms_norm(x, x.size(-1), weight, 0.25); },
       [](const Host& x, const Host& weight) { return product(normalised(x, {0.25, false}).first, weight); },
       spec("[3,4] [4] | [2,2,3] [3] | [131,67] [67] | [3,2053] [2053]"));
+  t.add(
+      "batch_norm",
+      [](Tensor x, Tensor weight, Tensor bias) {
+        return nn::batch_norm(x, {}, {}, weight, bias, {.training = true, .eps = 0.25});
+      },
+      by_sets([](const Shape& /*shape*/, const Shape& at) { return at[1]; }),
+      spec("[3,2,2] [2] | [2,3,1] [3] | [0,2,3] [2] | [7,19,5] [19]"));
+  t.add(
+      "group_norm", [](Tensor x, Tensor weight, Tensor bias) { return nn::group_norm(x, 2, weight, bias, 0.25); },
+      by_sets([](const Shape& shape, const Shape& at) { return 2 * at[0] + 2 * at[1] / shape[1]; }),
+      spec("[2,4,2] [4] | [0,2,3] [2] | [3,18,5] [18]"));
 }
 
 }  // namespace

@@ -32,6 +32,8 @@ const std::vector<Row>& op_table() {
     add_indexing_rows(all);
     add_product_rows(all);
     add_norm_rows(all);
+    add_window_rows(all);
+    add_sequence_rows(all);
     return all;
   }();
   return table.rows;

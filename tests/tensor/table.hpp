@@ -113,6 +113,8 @@ void add_shape_rows(Table& table);
 void add_indexing_rows(Table& table);
 void add_product_rows(Table& table);
 void add_norm_rows(Table& table);
+void add_window_rows(Table& table);
+void add_sequence_rows(Table& table);
 
 /// Every row.
 const std::vector<Row>& op_table();

@@ -282,7 +282,14 @@ Operands tracked(Operands operands) {
 TEST(Table, HasARowForEveryOp) {
   const auto witness = std::make_shared<Witness>(Device::cpu());
   const Device device(witness);
-  for_each_row(device, [&](const Row& row) { row.op(trials(row, dtypes_of(row)[0], 0, 0)[0].operands(device)); });
+  for_each_row(device, [&](const Row& row) {
+    row.op(trials(row, dtypes_of(row)[0], 0, 0)[0].operands(device));
+    // Some ops only serve a gradient. The tests below check these derivatives.
+    if (const std::vector<Trial> all = trials_to_differentiate(row, f32); !all.empty()) {
+      const Differentiable f(row, all[0], autodiff(device));
+      derivatives(f, f.inputs, 1);
+    }
+  });
   for (int id = 0; id < op_count; ++id) {
     EXPECT_TRUE(witness->seen.contains(static_cast<OpId>(id))) << "no row reaches " << name_of(static_cast<OpId>(id));
   }

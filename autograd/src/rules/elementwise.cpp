@@ -13,6 +13,10 @@ using kindling::where;
 using std::numbers::inv_sqrtpi;
 using std::numbers::ln10;
 using std::numbers::ln2;
+using std::numbers::sqrt2;
+
+/// Beyond this, either GELU is straight.
+constexpr double gelu_limit = 100;
 
 Tensor power_by_base(const Tensor& g, const Tensor& base, const Tensor& exponent) {
   if (exponent.raw().is_scalar) {
@@ -25,6 +29,20 @@ Tensor power_by_base(const Tensor& g, const Tensor& base, const Tensor& exponent
 
 Tensor share_of_larger(const Tensor& g, const Tensor& x, const Tensor& other) {
   return where(x == other, g / 2, where(x < other, 0, g));
+}
+
+Tensor gelu_curvature(const Tensor& a) {
+  const Tensor x = clamp(a.cast(compute_dtype(a.dtype())), -gelu_limit, gelu_limit);
+  return inv_sqrtpi / sqrt2 * exp(-0.5 * x * x) * (2 - x * x);
+}
+
+Tensor gelu_tanh_curvature(const Tensor& a) {
+  constexpr double linear = 2 * sqrt2 * inv_sqrtpi;
+  constexpr double cubic = 0.044715 * linear;
+  const Tensor x = clamp(a.cast(compute_dtype(a.dtype())), -gelu_limit, gelu_limit);
+  const Tensor u = x * (linear + cubic * x * x);
+  const Tensor du = linear + 3 * cubic * x * x;
+  return sigmoid(u) * sigmoid(-u) * (2 * du + 6 * cubic * x * x - x * du * du * tanh(u / 2));
 }
 
 constexpr Partial unchanged = [](G g) { return g; };
@@ -72,6 +90,11 @@ constexpr Rule rules[] = {
     {OpId::erf,          {[](G g, A a) { return 2 * inv_sqrtpi * g * exp(-(a * a)); }}},
     {OpId::sigmoid,      {[](G g, Y y) { return g * (y * (1 - y)); }}},
     {OpId::relu,         {[](G g, Y y) { return where(y <= 0, 0, g); }}},
+
+    {OpId::gelu,            {[](G g, A a) { return g * apply<Tensor>(OpId::gelu_slope, a.raw()); }}},
+    {OpId::gelu_slope,      {[](G g, A a) { return g * gelu_curvature(a); }}},
+    {OpId::gelu_tanh,       {[](G g, A a) { return g * apply<Tensor>(OpId::gelu_tanh_slope, a.raw()); }}},
+    {OpId::gelu_tanh_slope, {[](G g, A a) { return g * gelu_tanh_curvature(a); }}},
 
     {OpId::sin,          {[](G g, A a) { return g * cos(a); }}},
     {OpId::cos,          {[](G g, A a) { return -g * sin(a); }}},

@@ -28,6 +28,7 @@ class Gemm {
       for (std::int64_t i = 0, rows = 0; i < block.rows; i += rows) {
         rows = even_share(block.rows - i, most_rows, height);
         const Strided a = at(block.a, i, k);
+        const bool is_fresh = k == 0 && !block.accumulate;
         if (packs_a) pack_a(a_panels, a, rows, depth);
         for (std::int64_t j = 0; j < block.columns; j += width) {
           const auto columns = static_cast<int>(std::min<std::int64_t>(width, block.columns - j));
@@ -40,8 +41,8 @@ class Gemm {
                 packs_a ? Strided{a_panels + r * depth, 1, height} : Strided{a.data + r * a.row, a.row, a.column},
                 b_panel,
                 depth,
-                k == 0 ? bias : out,
-                k == 0 ? 0 : block.out_stride,
+                is_fresh ? bias : out,
+                is_fresh ? 0 : block.out_stride,
                 out,
                 block.out_stride};
             run_clipped(tile, static_cast<int>(std::min<std::int64_t>(height, rows - r)), columns);

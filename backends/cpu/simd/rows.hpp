@@ -28,11 +28,16 @@ void exponentiate(float* out, const void* in, std::int64_t length) {
   Exp(out, &in, length);
 }
 
-template <TileLoop Exp>
-void softmax_row(const float* x, float* y, std::int64_t n, bool is_log) {
+inline float largest_of(const float* x, std::int64_t length) {
   float largest = x[0];
 #pragma omp simd reduction(max : largest)
-  for (std::int64_t i = 0; i < n; ++i) largest = x[i] > largest ? x[i] : largest;
+  for (std::int64_t i = 0; i < length; ++i) largest = x[i] > largest ? x[i] : largest;
+  return largest;
+}
+
+template <TileLoop Exp>
+void softmax_row(const float* x, float* y, std::int64_t n, bool is_log) {
+  const float largest = largest_of(x, n);
   fill_row(y, n, [=](std::int64_t i) { return x[i] - largest; });
   exponentiate<Exp>(y, y, n);
   const double total = sum_of(n, [=](std::int64_t i) { return y[i]; });

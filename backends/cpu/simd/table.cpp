@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "cpu/kernel_table.hpp"
+#include "cpu/simd/attention.hpp"
 #include "cpu/simd/gemm.hpp"
+#include "cpu/simd/recurrence.hpp"
 #include "cpu/simd/rows.hpp"
 #include "cpu/simd/vector_math.hpp"
 #include "kindling/detail/visit_dtype.hpp"
@@ -114,8 +116,13 @@ constexpr KernelTable make_table() {
     visit_dtype(static_cast<DType>(dtype),
                 [&]<class T> { add_dtype<T>(table, std::make_integer_sequence<int, listed_op_count>()); });
   }
-  table.softmax = softmax_rows<loop_for<OpId::exp, float>()>;
+  constexpr TileLoop exp = loop_for<OpId::exp, float>();
+  table.softmax = softmax_rows<exp>;
   table.normalize = normalize_rows;
+  table.attend = QueryBlock<exp>::forward;
+  table.attend_backward = QueryBlock<exp>::backward;
+  table.unroll = unroll;
+  table.unroll_backward = unroll_backward;
   table.adam = adam;
   table.hamming = hamming;
   return table;

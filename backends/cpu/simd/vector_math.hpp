@@ -59,6 +59,58 @@ struct VectorMath<OpId::cos> {
   static Floats apply(const Floats& x) { return simd::pcos(simd::pand(x, trusted(x))); }
 };
 
+/// The standard normal distribution at `x`, within ±12.
+struct Normal {
+  explicit Normal(const Floats& x) : bell(simd::pexp(x * x * -0.5F)) {
+    // The tail over the bell is smooth in `t`. This least-squares fit is within 7e-8 of it.
+    const Floats t = simd::pdiv(splat(1), simd::pmadd(simd::pabs(x), splat(0.3125F), splat(1)));
+    Floats ratio = splat(-0.010217214F);
+#pragma GCC unroll 8
+    for (const float c : {0.0836855844F, -0.232688367F, 0.247338161F, -0.0754897594F, 0.134265825F, 0.102664761F,
+                          0.125829652F, 0.12461137F}) {
+      ratio = simd::pmadd(ratio, t, splat(c));
+    }
+    const Floats tail = ratio * t * bell;
+    below = simd::pselect(simd::pcmp_lt(x, splat(0)), tail, 1.0F - tail);
+  }
+
+  Floats bell, below;
+};
+
+template <>
+struct VectorMath<OpId::gelu> {
+  static Floats trusted(const Floats& x) { return within(x, -12, 12); }
+  static Floats apply(const Floats& x) { return x * Normal(x).below; }
+};
+
+template <>
+struct VectorMath<OpId::gelu_slope> : VectorMath<OpId::gelu> {
+  static Floats apply(const Floats& x) {
+    const Normal normal(x);
+    return normal.below + x * normal.bell * static_cast<float>(scalar::normal_peak);
+  }
+};
+
+template <>
+struct VectorMath<OpId::gelu_tanh> {
+  static constexpr auto linear = static_cast<float>(scalar::gelu_linear);
+  static constexpr auto cubic = static_cast<float>(scalar::gelu_cubic);
+  /// The odds against the gate.
+  static Floats odds(const Floats& x) { return simd::pexp(x * (-linear - cubic * x * x)); }
+
+  static Floats trusted(const Floats& x) { return within(x, -9, 9); }
+  static Floats apply(const Floats& x) { return simd::pdiv(x, 1.0F + odds(x)); }
+};
+
+template <>
+struct VectorMath<OpId::gelu_tanh_slope> : VectorMath<OpId::gelu_tanh> {
+  static Floats apply(const Floats& x) {
+    const Floats against = odds(x);
+    const Floats gate = simd::pdiv(splat(1), 1.0F + against);
+    return gate * (1.0F + x * (against * gate) * (linear + 3 * cubic * x * x));
+  }
+};
+
 template <OpId Id>
 concept HasVectorMath = simd::packet_traits<float>::HasExp != 0 && requires { sizeof(VectorMath<Id>); };
 

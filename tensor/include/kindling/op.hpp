@@ -71,6 +71,30 @@ enum class OpId : std::uint8_t {
   cross_entropy,       ///< CrossEntropy (logits [n, c], targets [n], optional weight [c]): the loss and its gradient
   adam,                ///< Adam (parameters…, first moments…, second moments…, step counts…, gradients…, rate)
 
+  normalize_columns,           ///< Normalize (x [rows, n], weight [n], bias [n]): the result, and [mean, variance]
+  normalize_columns_gradient,  ///< Normalize (gradient, x, weight): that of x, and [the weight's, the bias's]
+
+  // Images are [n, height, width, channels]. `x` is the one that the window slides over, and `y` the other.
+  convolution,                  ///< Sliding (x, weight [y's channels, window…, x's channels / groups], optional bias)
+  transposed_convolution,       ///< Sliding (y, weight, optional bias)
+  convolution_weight_gradient,  ///< Sliding (y, x)
+  max_pool,                     ///< Sliding (x): y, and which cell of its window each element came from
+  max_pool_gradient,            ///< Sliding (y, which)
+  sum_pool,                     ///< Sliding (x)
+  sum_pool_gradient,            ///< Sliding (y)
+
+  // Queries, keys, values and the result are [n, tokens, heads, features]; masks are [n, heads, queries, keys].
+  attention,           ///< Attention (q, k, v, masks…): the result, and each softmax's largest score and 1 / sum
+  attention_gradient,  ///< Attention (gradient, the two outputs, q, k, v, masks…): those of q, k and v
+
+  /// Recurrence (the inputs' share of the gates [steps, n, gates], weight [hidden, gates], bias [gates], h [n, hidden],
+  /// an LSTM's c): h after each step, an LSTM's last c, and a trace [steps, n, slots, hidden] that starts with the old
+  /// h
+  recurrence,
+  /// Recurrence (gradient, weight [gates, hidden], trace, that of an LSTM's last c): those of the inputs' share, of a
+  /// GRU's hidden share, of the first h and of an LSTM's first c. What a cell does not have is empty.
+  recurrence_gradient,
+
   assign,  ///< (old, new): the next value of a `State`
   custom,  ///< Custom (inputs…)
 };
@@ -192,6 +216,34 @@ struct Adam {
   bool operator==(const Adam&) const = default;
 };
 
+/// How a window moves along one axis of `size` cells, to `count` places. All that lies outside the axis is padding.
+struct Slide {
+  std::int64_t size, count, window, step, dilation;
+  std::int64_t padding;  ///< how far before the axis the first window starts
+  bool operator==(const Slide&) const = default;
+};
+
+struct Sliding {
+  Slide down, across;
+  std::int64_t groups;  ///< of a convolution's channels
+  bool operator==(const Sliding&) const = default;
+};
+
+struct Attention {
+  double scale;
+  bool causal;
+  bool masked;  ///< the first mask tells what may be attended to
+  double gain;  ///< any further mask tells which weights survive dropout, and they are multiplied by this
+  bool operator==(const Attention&) const = default;
+};
+
+enum class RecurrentCell : std::uint8_t { tanh, relu, gru, lstm };
+
+struct Recurrence {
+  RecurrentCell cell;
+  bool operator==(const Recurrence&) const = default;
+};
+
 struct Custom {
   std::shared_ptr<const CustomOpDefinition> definition;
   bool operator==(const Custom&) const = default;
@@ -201,10 +253,11 @@ struct Custom {
 
 /// An op is a value: an id and its attributes.
 struct Op {
-  using Attributes = std::variant<std::monostate, attr::ToDType, attr::ToShape, attr::ToDevice, attr::Permutation,
-                                  attr::Region, attr::Windows, attr::Creation, attr::Random, attr::Reduction,
-                                  attr::Along, attr::Order, attr::Search, attr::Check, attr::IndexRange, attr::Softmax,
-                                  attr::Normalize, attr::CrossEntropy, attr::Adam, attr::Custom>;
+  using Attributes =
+      std::variant<std::monostate, attr::ToDType, attr::ToShape, attr::ToDevice, attr::Permutation, attr::Region,
+                   attr::Windows, attr::Creation, attr::Random, attr::Reduction, attr::Along, attr::Order, attr::Search,
+                   attr::Check, attr::IndexRange, attr::Softmax, attr::Normalize, attr::CrossEntropy, attr::Adam,
+                   attr::Sliding, attr::Attention, attr::Recurrence, attr::Custom>;
 
   Op(OpId id) : id(id) {}
   template <class A>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "kindling/nn/module.hpp"
@@ -15,6 +16,11 @@ Tensor layer_norm(const Tensor& x, const Axes& normalized_shape, const std::opti
 /// is computed in.
 Tensor rms_norm(const Tensor& x, const Axes& normalized_shape, const std::optional<Tensor>& weight = std::nullopt,
                 std::optional<double> eps = std::nullopt);
+
+/// Splits the channels of `x` [n, channels, …] into groups, and gives each group of each sample mean 0 and variance 1;
+/// then multiplies by `weight` [channels] and adds `bias` [channels].
+Tensor group_norm(const Tensor& x, Dim num_groups, const std::optional<Tensor>& weight = std::nullopt,
+                  const std::optional<Tensor>& bias = std::nullopt, double eps = 1e-5);
 
 struct LayerNormOptions {
   double eps = 1e-5;
@@ -56,6 +62,27 @@ class RMSNorm : public Module {
  private:
   Axes shape_;
   std::optional<double> eps_;
+};
+
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool affine = true;
+};
+
+/// `group_norm` with a weight that starts at 1 and a bias that starts at 0.
+class GroupNorm : public Module {
+ public:
+  GroupNorm(Dim num_groups, Dim num_channels, const GroupNormOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const { return group_norm(x, groups_, weight, bias, eps_); }
+
+  std::optional<Parameter> weight;
+  std::optional<Parameter> bias;
+  KINDLING_FIELDS(weight, bias)
+
+ private:
+  std::int64_t groups_;
+  double eps_;
 };
 
 }  // namespace kindling::nn

@@ -1,25 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
-#include <type_traits>
-#include <vector>
 
 #include "kindling/nn/module.hpp"
+#include "kindling/nn/per_axis.hpp"
 
 namespace kindling::nn {
-
-/// One value for all the spatial axes, or one for each in braces.
-template <class T>
-struct PerAxis {
-  PerAxis() = default;
-  template <class N>
-    requires std::is_convertible_v<N, T>
-  PerAxis(N for_all) : values(1, for_all) {}
-  PerAxis(std::initializer_list<T> for_each) : values(for_each) {}
-
-  std::vector<T> values;
-};
 
 /// `nearest` takes any number of spatial axes, and each of the others as many as its value.
 enum class UpsampleMode : std::uint8_t { nearest, linear = 1, bilinear = 2, trilinear = 3 };

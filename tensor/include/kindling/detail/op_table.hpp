@@ -74,6 +74,14 @@ constexpr int elements_per_block(attr::Distribution distribution, DType dtype) {
 /// `normalize_gradient` sums the gradients of the weight and the bias over so many rows at a time, into [blocks, 2, n].
 inline constexpr int rows_per_partial_sum = 16;
 
+/// How many gates a recurrent cell has for each hidden unit.
+constexpr int gate_count(attr::RecurrentCell cell) {
+  return cell == attr::RecurrentCell::lstm ? 4 : (cell == attr::RecurrentCell::gru ? 3 : 1);
+}
+
+/// A `recurrence` traces the old h, the gates' values, and for an LSTM or a GRU one thing more.
+constexpr int trace_slots(attr::RecurrentCell cell) { return gate_count(cell) == 1 ? 2 : gate_count(cell) + 2; }
+
 /// What a backend throws when `check_index` or a loss finds an index outside [0, size).
 [[noreturn]] void throw_bad_index(const char* caller, Scalar index, std::int64_t size);
 

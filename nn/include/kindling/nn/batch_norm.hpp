@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "kindling/nn/module.hpp"
+
+namespace kindling::nn {
+
+struct BatchNormCallOptions {
+  bool training = false;
+  double momentum = 0.1;
+  double eps = 1e-5;
+};
+
+/// Normalises each channel of `x` [n, channels, …], then multiplies by `weight` and adds `bias`. While `training` it
+/// uses the batch's own mean and variance, and moves the running ones, if given, towards them by `momentum`. Otherwise
+/// it uses the running ones.
+Tensor batch_norm(const Tensor& x, const std::optional<State<Tensor>>& running_mean,
+                  const std::optional<State<Tensor>>& running_var, const std::optional<Tensor>& weight = std::nullopt,
+                  const std::optional<Tensor>& bias = std::nullopt, const BatchNormCallOptions& options = {});
+
+struct BatchNormOptions {
+  double eps = 1e-5;
+  std::optional<double> momentum = 0.1;  ///< without one, the running statistics are the mean over all batches
+  bool affine = true;
+  bool track_running_stats = true;  ///< if not, evaluation uses the batch's statistics too
+};
+
+/// `batch_norm` that follows the module's mode. `BatchNorm1d` takes [n, channels] or [n, channels, length], and
+/// `BatchNorm2d` [n, channels, height, width].
+template <int SpatialAxes>
+class BatchNorm : public Module {
+ public:
+  explicit BatchNorm(Dim num_features, const BatchNormOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const;
+
+  std::optional<Parameter> weight;
+  std::optional<Parameter> bias;
+  std::optional<State<Tensor>> running_mean;
+  std::optional<State<Tensor>> running_var;
+  std::optional<State<IntTensor>> num_batches_tracked;
+  KINDLING_FIELDS(weight, bias, running_mean, running_var, num_batches_tracked)
+
+ private:
+  BatchNormOptions options_;
+};
+
+using BatchNorm1d = BatchNorm<1>;
+using BatchNorm2d = BatchNorm<2>;
+
+}  // namespace kindling::nn

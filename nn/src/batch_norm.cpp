@@ -1,0 +1,120 @@
+#include "kindling/nn/batch_norm.hpp"
+
+#include "src/channels.hpp"
+#include "src/stable_math.hpp"
+
+namespace kindling::nn {
+namespace {
+
+using Running = std::optional<State<Tensor>>;
+
+/// One call, with its input as a matrix that has a column for each channel.
+class Call {
+ public:
+  Call(const char* who, const Tensor& x, const Running& mean, const Running& variance,
+       const std::optional<Tensor>& weight, const std::optional<Tensor>& bias, double eps)
+      : who_(who), mean_(mean), variance_(variance), eps_(eps) {
+    const std::int64_t channels = channels_of(who, x);
+    if (!(eps >= 0)) detail::fail(who, "eps is ", eps, ", and must not be negative");
+    if (mean.has_value() != variance.has_value()) detail::fail(who, "give both running statistics, or neither");
+    if (mean && variance) {
+      per_channel(who, "running mean", mean->value(), channels);
+      per_channel(who, "running variance", variance->value(), channels);
+    }
+    const Tensor moved(detail::move_axis(x.cast(detail::sensitive_dtype(x.dtype())).raw(), 1, x.dim() - 1));
+    shape_ = moved.shape();
+    const auto vector = [&](const char* role, const std::optional<Tensor>& given, double neutral) {
+      return given ? per_channel(who, role, *given, channels).raw()
+                   : detail::full_like(moved.raw(), {channels}, neutral);
+    };
+    inputs_ = {detail::as_rows(moved.raw(), 1), vector("weight", weight, 1), vector("bias", bias, 0)};
+    detail::promote_all(who, inputs_);
+  }
+
+  Tensor by_batch(const FloatArg& momentum) {
+    const std::int64_t rows = inputs_[0].shape[0];
+    if (rows == 1) detail::fail(who_, "training needs more than one value for each channel; drop a last batch of one");
+    for (Value& input : inputs_) input = detail::contiguous(input);
+    const Values outputs = detail::dispatch({OpId::normalize_columns, attr::Normalize{eps_, true}}, inputs_);
+    if (mean_ && variance_ && rows > 0) {
+      const Tensor statistics = Tensor(outputs[1]).detach();
+      const double unbias = static_cast<double>(rows) / static_cast<double>(rows - 1);
+      mean_->assign(lerp(mean_->value(), statistics[0], momentum));
+      variance_->assign(lerp(variance_->value(), statistics[1] * unbias, momentum));
+    }
+    return restored(Tensor(outputs[0]));
+  }
+
+  Tensor by_running_statistics() const {
+    if (!mean_ || !variance_) detail::fail(who_, "needs running statistics, or .training = true");
+    const auto wide = [this](const Value& x) { return widened(who_, Tensor(x)); };
+    const Tensor factor = wide(inputs_[1]) * rsqrt(wide(variance_->read()) + eps_);
+    return restored(((wide(inputs_[0]) - wide(mean_->read())) * factor + wide(inputs_[2])).cast(inputs_[0].dtype));
+  }
+
+ private:
+  Tensor restored(const Tensor& y) const {
+    return Tensor(detail::move_axis(y.reshape(shape_).raw(), shape_.size() - 1, 1));
+  }
+
+  const char* who_;
+  const Running& mean_;
+  const Running& variance_;
+  double eps_;
+  Shape shape_;
+  Values inputs_;
+};
+
+double checked_momentum(const char* who, double momentum) {
+  if (!(momentum >= 0 && momentum <= 1)) detail::fail(who, "momentum is ", momentum, ", and must be from 0 to 1");
+  return momentum;
+}
+
+constexpr const char* layer_name(int axes) { return axes == 1 ? "BatchNorm1d" : "BatchNorm2d"; }
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& x, const Running& running_mean, const Running& running_var,
+                  const std::optional<Tensor>& weight, const std::optional<Tensor>& bias,
+                  const BatchNormCallOptions& options) {
+  Call call("batch_norm", x, running_mean, running_var, weight, bias, options.eps);
+  return options.training ? call.by_batch(checked_momentum("batch_norm", options.momentum))
+                          : call.by_running_statistics();
+}
+
+template <int SpatialAxes>
+BatchNorm<SpatialAxes>::BatchNorm(Dim num_features, const BatchNormOptions& options) : options_(options) {
+  Layout::dense({num_features}, DType::f32, layer_name(SpatialAxes));
+  checked_momentum(layer_name(SpatialAxes), options.momentum.value_or(0));
+  if (options.affine) {
+    weight.emplace(Tensor::ones({num_features}));
+    bias.emplace(Tensor::zeros({num_features}));
+  }
+  if (options.track_running_stats) {
+    running_mean.emplace(Tensor::zeros({num_features}));
+    running_var.emplace(Tensor::ones({num_features}));
+    num_batches_tracked.emplace(IntTensor::zeros({}));
+  }
+}
+
+template <int SpatialAxes>
+Tensor BatchNorm<SpatialAxes>::operator()(const Tensor& x) const {
+  constexpr const char* who = layer_name(SpatialAxes);
+  Call call(who, x, running_mean, running_var, weight, bias, options_.eps);
+  if (x.dim() != SpatialAxes + 2 && (SpatialAxes != 1 || x.dim() != 2)) {
+    detail::fail(who, "the input has shape ", x.shape(), ", and must be ",
+                 SpatialAxes == 1 ? "[n, channels] or [n, channels, length]" : "[n, channels, height, width]");
+  }
+  if (!running_mean || !num_batches_tracked) return call.by_batch(0);
+  if (!is_training()) return call.by_running_statistics();
+  const IntTensor batches = num_batches_tracked->value() + 1;
+  const DType dtype = detail::compute_dtype(running_mean->dtype());
+  Tensor y = options_.momentum ? call.by_batch(*options_.momentum) : call.by_batch(1 / batches.to_float(dtype));
+  num_batches_tracked->assign(batches);
+  return y;
+}
+
+template class BatchNorm<1>;
+template class BatchNorm<2>;
+
+}  // namespace kindling::nn
