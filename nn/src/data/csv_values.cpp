@@ -1,0 +1,150 @@
+#include "src/data/csv_values.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <initializer_list>
+#include <limits>
+#include <string>
+
+#include "src/data/column_data.hpp"
+#include "src/data/csv_records.hpp"
+#include "src/data/name_index.hpp"
+
+namespace kindling::detail::csv {
+namespace {
+
+bool is_digit(char byte) { return byte >= '0' && byte <= '9'; }
+
+/// Removes the first of `prefixes` that the text starts with, and tells whether there was one.
+bool skip_any(std::string_view& text, std::initializer_list<std::string_view> prefixes) {
+  for (const std::string_view prefix : prefixes) {
+    if (!text.starts_with(prefix)) continue;
+    text.remove_prefix(prefix.size());
+    return true;
+  }
+  return false;
+}
+
+/// Moves the digits at the start of `text` to the end of `plain`, and counts them.
+std::size_t move_digits(std::string_view& text, std::string& plain) {
+  const auto count = static_cast<std::size_t>(std::find_if_not(text.begin(), text.end(), is_digit) - text.begin());
+  plain += text.substr(0, count);
+  text.remove_prefix(count);
+  return count;
+}
+
+void move_sign(std::string_view& text, std::string& plain) {
+  if (skip_any(text, {"-", "\u2212"})) {
+    plain += '-';
+  } else {
+    skip_any(text, {"+"});
+  }
+}
+
+/// Likewise for further groups of three digits, all set off by the same mark.
+void move_thousands(std::string_view& text, std::string& plain, char decimal) {
+  std::string_view after_mark = text;
+  if (!skip_any(after_mark, {decimal == '.' ? "," : ".", " ", "\u00A0", "\u202F", "'", "\u2019"})) return;
+  const std::string_view mark = text.substr(0, text.size() - after_mark.size());
+  for (std::string_view rest = text; skip_any(rest, {mark}); text = rest) {
+    std::string group;
+    if (move_digits(rest, group) != 3) return;
+    plain += group;
+  }
+}
+
+/// Removes the number at the start of `text`, and returns it as `from_chars` needs it. Empty if there is none.
+std::string take_number(std::string_view& text, char decimal) {
+  std::string plain;
+  move_sign(text, plain);
+  const bool may_be_grouped = !text.starts_with('0');
+  std::size_t digits = move_digits(text, plain);
+  if (may_be_grouped && digits >= 1 && digits <= 3) move_thousands(text, plain, decimal);
+  if (skip_any(text, {{&decimal, 1}})) digits += move_digits(text, plain += '.');
+  if (digits == 0) return "";
+  if (std::string_view rest = text; skip_any(rest, {"e", "E"})) {
+    std::string exponent = "e";
+    move_sign(rest, exponent);
+    if (move_digits(rest, exponent) == 0) return plain;
+    text = rest;
+    plain += exponent;
+  }
+  return plain;
+}
+
+/// Whether the whole of `plain` is a `Number`.
+template <class Number>
+bool convert(std::string_view plain, Number& number) {
+  const auto [end, error] = std::from_chars(plain.data(), plain.data() + plain.size(), number);
+  return error == std::errc() && end == plain.data() + plain.size();
+}
+
+std::optional<ParsedNumber> parse_infinity(std::string_view cell) {
+  std::string sign;
+  move_sign(cell, sign);
+  if (!skip_any(cell, {"infinity", "Infinity", "inf", "Inf", "INF"}) || !cell.empty()) return std::nullopt;
+  return ParsedNumber{(sign.empty() ? 1 : -1) * std::numeric_limits<double>::infinity()};
+}
+
+/// Whether this could follow a number as its unit, or close a bracket around it.
+bool is_unit(std::string_view text) {
+  if (text == "st" || text == "nd" || text == "rd" || text == "th") return false;
+  if (text.empty()) return true;
+  // `m2` is a unit, and what follows the first number of a date or a range is not.
+  if (text.size() > 1 && std::string_view("-/:.,").find(text[0]) != std::string_view::npos) return false;
+  return text.size() <= 8 && text.find(' ') == std::string_view::npos &&
+         std::none_of(text.begin(), text.end() - 1, is_digit);
+}
+
+}  // namespace
+
+std::optional<ParsedNumber> parse_number(std::string_view cell, char decimal) {
+  std::string_view rest = cell;
+  const std::string plain = take_number(rest, decimal);
+  if (plain.empty()) return parse_infinity(cell);
+  if (!rest.empty()) return std::nullopt;
+
+  ParsedNumber number;
+  if (!convert(plain, number.value)) {
+    // Out of range. A number that is too small is 0, and one that is too large is not read.
+    long double wide = 0;
+    if (!convert(plain, wide) || std::abs(wide) > 1) return std::nullopt;
+    number.value = static_cast<double>(wide);
+  }
+  if (std::int64_t exact = 0; std::abs(number.value) >= first_inexact_integer && convert(plain, exact)) {
+    number.large_integer = exact;
+  }
+  return number;
+}
+
+std::optional<bool> parse_bool(std::string_view cell) {
+  if (cell.size() > 5) return std::nullopt;
+  const std::string word = loose_spelling(cell);
+  if (word.size() != cell.size()) return std::nullopt;
+  if (word == "true" || word == "yes") return true;
+  if (word == "false" || word == "no") return false;
+  return std::nullopt;
+}
+
+bool is_missing(std::string_view cell, const data::CsvOptions& options) {
+  return cell.empty() || std::find(options.missing.begin(), options.missing.end(), cell) != options.missing.end();
+}
+
+data::ColumnType type_of(std::string_view cell) {
+  if (parse_number(cell, '.') || parse_number(cell, ',')) return data::ColumnType::number;
+  return parse_bool(cell) ? data::ColumnType::boolean : data::ColumnType::text;
+}
+
+bool resembles_number(std::string_view cell) {
+  if (parse_infinity(cell)) return true;
+  while (skip_any(cell, {"-", "(", "<", ">", "~", "'", " ", "$", "€", "£", "¥"})) {
+  }
+  const auto with_mark = [cell](char decimal) {
+    std::string_view rest = cell;
+    return !take_number(rest, decimal).empty() && is_unit(trimmed(rest));
+  };
+  return with_mark('.') || with_mark(',');
+}
+
+}  // namespace kindling::detail::csv

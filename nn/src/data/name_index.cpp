@@ -1,0 +1,47 @@
+#include "src/data/name_index.hpp"
+
+#include <utility>
+
+#include "kindling/detail/file_input.hpp"
+
+namespace kindling::detail {
+
+std::string loose_spelling(std::string_view text) {
+  std::string spelling;
+  for (const char byte : text) {
+    const bool is_accented_capital = spelling.ends_with('\xC3') && (byte & 0xFF) <= 0x9E && byte != '\x97';
+    if (is_accented_capital || (byte >= 'A' && byte <= 'Z')) {
+      spelling += static_cast<char>(byte | 0x20);
+    } else if (byte == '\xA0' && spelling.ends_with('\xC2')) {  // a no-break space
+      spelling.pop_back();
+    } else if (std::string_view(" \t\r\n_").find(byte) == std::string_view::npos) {
+      spelling += byte;
+    }
+  }
+  return spelling;
+}
+
+NameIndex::NameIndex(std::vector<std::string> names) : names_(std::move(names)) {
+  for (std::size_t i = 0; i < names_.size(); ++i) by_spelling_.emplace(loose_spelling(names_[i]), i);
+}
+
+std::vector<std::size_t> NameIndex::matches(std::string_view name) const {
+  std::vector<std::size_t> exact;
+  std::vector<std::size_t> loose;
+  for (auto [entry, end] = by_spelling_.equal_range(loose_spelling(name)); entry != end; ++entry) {
+    (names_[entry->second] == name ? exact : loose).push_back(entry->second);
+  }
+  return exact.empty() ? loose : exact;
+}
+
+std::string NameIndex::complaint(std::string_view name) const {
+  if (const auto found = matches(name); found.size() > 1) {
+    return concat('"', printable(name), "\" could be column ", found[0] + 1, " (", printable(names_[found[0]]),
+                  ") or column ", found[1] + 1, " (", printable(names_[found[1]]), ')');
+  }
+  std::string list;
+  for (const std::string& each : names_) list.append(list.empty() ? "" : ", ").append(each);
+  return concat("there is no column \"", printable(name), "\" among ", printable(list));
+}
+
+}  // namespace kindling::detail
