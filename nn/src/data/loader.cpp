@@ -5,6 +5,8 @@
 
 #include "kindling/detail/building_blocks.hpp"
 #include "kindling/detail/fail.hpp"
+#include "src/data/dataset_epoch.hpp"
+#include "src/data/prefetcher.hpp"
 
 namespace kindling::data {
 namespace {
@@ -12,7 +14,7 @@ namespace {
 using detail::fail;
 
 /// A Fisher-Yates shuffle. It depends on the seed and the epoch alone, so a checkpoint need not hold it.
-IntTensor shuffled_order(std::int64_t count, const LoaderBase::Position& position) {
+std::vector<std::int64_t> shuffled_order(std::int64_t count, const LoaderBase::Position& position) {
   Generator generator;
   // An epoch draws fewer than `count` blocks, so no two epochs share any.
   generator.set_position(
@@ -21,42 +23,49 @@ IntTensor shuffled_order(std::int64_t count, const LoaderBase::Position& positio
   std::vector<std::int64_t> order(draws.size());
   std::iota(order.begin(), order.end(), 0);
   for (std::size_t i = 1; i < order.size(); ++i) std::swap(order[i], order[draws[i] % (i + 1)]);
-  return IntTensor::from(std::move(order));
+  return order;
+}
+
+const LoaderOptions& checked(const LoaderOptions& options) {
+  const auto require = [](const char* name, std::int64_t value, std::int64_t least) {
+    if (value < least) fail("Loader", name, " is ", value, ", and must be at least ", least);
+  };
+  require("batch_size", options.batch_size, 1);
+  require("num_workers", options.num_workers, 0);
+  require("prefetch_factor", options.prefetch_factor, 1);
+  return options;
+}
+
+std::uint64_t draw_seed() { return IntTensor::rand({}, {.dtype = DType::u64}).item<std::uint64_t>(); }
+
+std::int64_t batch_count(std::int64_t samples, const LoaderOptions& options) {
+  const bool has_short_batch = !options.drop_last && samples % options.batch_size != 0;
+  return samples / options.batch_size + (has_short_batch ? 1 : 0);
 }
 
 }  // namespace
 
 LoaderBase::LoaderBase(std::vector<Value> tensors, const LoaderOptions& options)
-    : tensors_(std::move(tensors)), options_(options) {
-  if (options.batch_size < 1)
-    fail("Loader", "batch_size is ", std::int64_t{options.batch_size}, ", and must be at least 1");
-  for (std::size_t i = 0; i < tensors_.size(); ++i) {
-    const Value& tensor = tensors_[i];
-    if (!tensor.defined()) fail("Loader", "tensor ", i, " is undefined");
-    if (tensor.rank() == 0) fail("Loader", "tensor ", i, " has rank 0, and needs a first axis that counts the samples");
-    if (tensor.shape[0] != sample_count()) {
-      fail("Loader", "tensor 0 is ", tensors_[0].shape, " and tensor ", i, " is ", tensor.shape,
-           ": their first axes count the samples, and must be equal");
-    }
+    : tensors_(std::move(tensors)),
+      sample_count_(detail::common_sample_count("Loader", tensors_)),
+      options_(checked(options)) {
+  for (Value& tensor : tensors_) {
     if (!options.device && tensor.device().hardware() != tensors_[0].device().hardware()) {
       fail("Loader", "the tensors are on ", tensors_[0].device(), " and ", tensor.device(), "; choose with {.device}");
     }
-  }
-  for (Value& tensor : tensors_) {
     tensor.edge = {};
     tensor = detail::contiguous(options.device ? detail::to_device(tensor, *options.device) : tensor);
   }
-  if (options.seed) {
-    position_.seed = *options.seed;
-  } else if (options.shuffle) {
-    position_.seed = IntTensor::rand({}, {.dtype = DType::u64}).item<std::uint64_t>();
-  }
+  if (options.seed || options.shuffle) position_.seed = options.seed ? *options.seed : draw_seed();
 }
 
-std::int64_t LoaderBase::size() const {
-  const bool has_short_batch = !options_.drop_last && sample_count() % options_.batch_size != 0;
-  return sample_count() / options_.batch_size + (has_short_batch ? 1 : 0);
+LoaderBase::LoaderBase(std::int64_t sample_count, detail::SampleFunction sample_at, const LoaderOptions& options)
+    : sample_at_(std::move(sample_at)), sample_count_(sample_count), options_(checked(options)) {
+  if (sample_count < 0) fail("Loader", "the dataset's size() is ", sample_count, ", and must not be negative");
+  position_.seed = options.seed ? *options.seed : draw_seed();  // even unshuffled samples may draw random numbers
 }
+
+std::int64_t LoaderBase::size() const { return batch_count(sample_count_, options_); }
 
 void LoaderBase::set_position(const Position& position) {
   if (position.epoch < 0 || position.sample < 0 || position.sample > sample_count()) {
@@ -70,31 +79,54 @@ void LoaderBase::set_position(const Position& position) {
 LoaderBase::Pass LoaderBase::start_pass() {
   const bool was_abandoned = !resuming_ && position_.sample > 0;
   if (was_abandoned) position_ = {position_.seed, position_.epoch + 1, 0};
-  return {position_, {}};
+  return {position_};
 }
 
 Values LoaderBase::next_batch(Pass& pass) {
-  if (std::exchange(resuming_, false)) pass = {position_, {}};
-  const std::int64_t first = pass.position.sample;
-  const std::int64_t count = std::min<std::int64_t>(options_.batch_size, sample_count() - first);
+  if (std::exchange(resuming_, false)) pass = {position_};
+  const std::int64_t count = std::min<std::int64_t>(options_.batch_size, sample_count_ - pass.position.sample);
   // The epoch ends only when a loop asks for more, so a run that was saved on its last batch resumes with none left.
   if (count == 0 || (options_.drop_last && count < options_.batch_size)) {
     position_ = {pass.position.seed, pass.position.epoch + 1, 0};
+    pass.prefetcher = nullptr;
     return {};
   }
 
+  Values batch = sample_at_ ? fetch_samples(pass) : slice_tensors(pass, count);
+  pass.position.sample += count;
+  position_ = pass.position;
+  return batch;
+}
+
+Values LoaderBase::slice_tensors(Pass& pass, std::int64_t count) const {
+  const std::int64_t first = pass.position.sample;
   Values batch;
   if (options_.shuffle) {
     if (!pass.order.defined()) {
-      pass.order = shuffled_order(sample_count(), pass.position).to_device(tensors_[0].device().hardware()).raw();
+      const Device hardware = tensors_[0].device().hardware();
+      pass.order = IntTensor::from(shuffled_order(sample_count_, pass.position)).to_device(hardware).raw();
     }
     const Value samples = detail::narrow(pass.order, 0, first, count);
     for (const Value& tensor : tensors_) batch.emplace_back(detail::select_along(tensor, 0, samples));
   } else {
     for (const Value& tensor : tensors_) batch.emplace_back(detail::narrow(tensor, 0, first, count));
   }
-  pass.position.sample += count;
-  position_ = pass.position;
+  return batch;
+}
+
+Values LoaderBase::fetch_samples(Pass& pass) const {
+  if (!pass.prefetcher) {
+    detail::DatasetEpoch epoch{sample_at_, sample_count_, options_.batch_size, pass.position};
+    if (options_.shuffle) epoch.order = shuffled_order(sample_count_, pass.position);
+    const std::int64_t batches = batch_count(sample_count_ - pass.position.sample, options_);
+    pass.prefetcher =
+        std::make_shared<detail::Prefetcher>(std::move(epoch), batches, options_.num_workers, options_.prefetch_factor);
+  }
+  Values batch = pass.prefetcher->next();
+  // Here and not in a worker, so that a GPU's work is queued, and its errors are thrown, on the loop's thread alone.
+  for (Value& tensor : batch) {
+    if (options_.device) tensor = detail::to_device(tensor, *options_.device);
+  }
   return batch;
 }
 

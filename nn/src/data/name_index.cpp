@@ -5,10 +5,22 @@
 #include "kindling/detail/file_input.hpp"
 
 namespace kindling::detail {
+namespace {
+
+/// Removes one byte, or a whole full-width character, for which it gives the ASCII one.
+char take_narrowed(std::string_view& text) {
+  const std::string_view three = text.substr(0, 3);
+  const bool is_wide = three.size() == 3 && three >= "\uFF01" && three <= "\uFF5E";
+  text.remove_prefix(is_wide ? 3 : 1);
+  return is_wide ? static_cast<char>(((three[1] & 1) << 6 | (three[2] & 0x3F)) + ' ') : three[0];
+}
+
+}  // namespace
 
 std::string loose_spelling(std::string_view text) {
   std::string spelling;
-  for (const char byte : text) {
+  while (!text.empty()) {
+    const char byte = take_narrowed(text);
     const bool is_accented_capital = spelling.ends_with('\xC3') && (byte & 0xFF) <= 0x9E && byte != '\x97';
     if (is_accented_capital || (byte >= 'A' && byte <= 'Z')) {
       spelling += static_cast<char>(byte | 0x20);

@@ -8,7 +8,7 @@
 
 namespace kindling::detail {
 
-/// The text in lower case, as far as Latin-1's letters go, without spaces and underscores.
+/// The text in lower case, as far as Latin-1's letters go, with no spaces, underscores or full-width forms.
 std::string loose_spelling(std::string_view text);
 
 /// Finds columns by their names as people type them.

@@ -2,8 +2,11 @@
 
 #include <concepts>
 #include <cstdint>
+#include <span>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <vector>
 
 #include "kindling/tensor.hpp"
 
@@ -17,6 +20,14 @@ inline constexpr bool is_tensor_tuple<std::tuple<First, Rest...>> = true;
 
 template <class D>
 using SampleOf = std::remove_cvref_t<decltype(std::declval<const D&>()[std::int64_t{}])>;
+
+template <AnyTensor... Tensors>
+std::vector<Value> values_of(const std::tuple<Tensors...>& tensors) {
+  return std::apply([](const Tensors&... each) { return std::vector<Value>{each.raw()...}; }, tensors);
+}
+
+/// The length of the tensors' first axes. Throws, in the name of `who`, unless they have one in common.
+std::int64_t common_sample_count(std::string_view who, std::span<const Value> tensors);
 
 }  // namespace detail
 

@@ -2,25 +2,51 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "kindling/data/dataset.hpp"
 #include "kindling/tensor.hpp"
 
-namespace kindling::data {
+namespace kindling {
+namespace detail {
+
+class Prefetcher;
+
+/// A dataset's `operator[]`, with its types erased.
+using SampleFunction = std::function<std::vector<Value>(std::int64_t position)>;
+
+/// The tuple that a `Loader` of these yields.
+template <class... Sources>
+struct BatchOf {
+  static_assert(is_tensor_tuple<std::tuple<Sources...>>, "a Loader needs tensors, or one data::Dataset");
+  using type = std::tuple<Sources...>;
+};
+template <data::Dataset D>
+struct BatchOf<D> {
+  using type = SampleOf<D>;
+};
+
+}  // namespace detail
+
+namespace data {
 
 struct LoaderOptions {
   Dim batch_size = 1;
-  bool shuffle = false;                         ///< into a new order in each epoch
-  bool drop_last = false;                       ///< whether to leave out a last batch that is short
-  std::optional<Device> device = std::nullopt;  ///< where the data is moved to, once; by default it stays where it is
+  bool shuffle = false;                              ///< into a new order in each epoch
+  bool drop_last = false;                            ///< whether to leave out a last batch that is short
+  std::optional<Device> device = std::nullopt;       ///< of the batches; by default that of the data
   std::optional<std::uint64_t> seed = std::nullopt;  ///< of the shuffling; by default drawn from `default_generator()`
+  int num_workers = 1;      ///< threads that make a dataset's batches; with 0 the loop makes each as it needs it
+  int prefetch_factor = 2;  ///< how many batches each of them may be ahead of the loop
 };
 
-/// A `Loader` of any tensors.
+/// A `Loader` of any tensors, or of any dataset.
 class LoaderBase {
  public:
   /// All that a checkpoint needs in order to continue.
@@ -34,7 +60,7 @@ class LoaderBase {
 
   /// The number of batches in an epoch.
   std::int64_t size() const;
-  std::int64_t sample_count() const { return tensors_.front().shape[0]; }
+  std::int64_t sample_count() const { return sample_count_; }
 
   const Position& position() const { return position_; }
   /// The next batch will be the one that followed `position`. Throws if that is outside the data.
@@ -44,30 +70,35 @@ class LoaderBase {
   /// The state of one loop over the data.
   struct Pass {
     Position position;
-    Value order;  ///< of the samples, if they are shuffled
+    Value order = {};                                          ///< of the samples of tensors, if they are shuffled
+    std::shared_ptr<detail::Prefetcher> prefetcher = nullptr;  ///< of a dataset's batches
   };
 
   LoaderBase(std::vector<Value> tensors, const LoaderOptions& options);
+  LoaderBase(std::int64_t sample_count, detail::SampleFunction sample_at, const LoaderOptions& options);
 
   Pass start_pass();
   /// One slice of each tensor, or nothing at the end of the epoch.
   Values next_batch(Pass& pass);
 
  private:
+  Values slice_tensors(Pass& pass, std::int64_t count) const;
+  Values fetch_samples(Pass& pass) const;
+
   std::vector<Value> tensors_;
+  detail::SampleFunction sample_at_;  ///< in the place of `tensors_`
+  std::int64_t sample_count_;
   LoaderOptions options_;
   Position position_;
   bool resuming_ = false;
 };
 
-/// Cuts tensors with one first axis into batches: `for (auto [x, y] : loader)`. Each loop is a new epoch, but for the
-/// first after `load` or `set_position`, which finishes the epoch that was under way.
-template <AnyTensor... Tensors>
+/// Cuts tensors with one first axis, or a `Dataset`, into batches: `for (auto [x, y] : loader)`. Each loop is a new
+/// epoch, but for the first after `load` or `set_position`, which finishes the epoch that was under way.
+template <class... Sources>
 class Loader : public LoaderBase {
-  static_assert(sizeof...(Tensors) > 0, "a Loader needs a tensor");
-
  public:
-  using Batch = std::tuple<Tensors...>;
+  using Batch = typename detail::BatchOf<Sources...>::type;
 
   class Iterator {
    public:
@@ -82,7 +113,7 @@ class Loader : public LoaderBase {
       batch_ = {};  // so that the next batch can reuse the memory
       Values slices = loader_->next_batch(pass_);
       done_ = slices.empty();
-      if (!done_) batch_ = wrap(slices, std::index_sequence_for<Tensors...>{});
+      if (!done_) batch_ = wrap(slices, std::make_index_sequence<std::tuple_size_v<Batch>>{});
       return *this;
     }
     void operator++(int) { ++*this; }
@@ -91,7 +122,7 @@ class Loader : public LoaderBase {
    private:
     template <std::size_t... I>
     static Batch wrap(Values& slices, std::index_sequence<I...> /*positions*/) {
-      return {Tensors(std::move(slices[I]))...};
+      return {std::tuple_element_t<I, Batch>(std::move(slices[I]))...};
     }
 
     Loader* loader_;
@@ -100,13 +131,34 @@ class Loader : public LoaderBase {
     bool done_ = false;
   };
 
-  /// Throws if the tensors' first axes differ, or the batch size is not positive.
-  explicit Loader(const std::tuple<Tensors...>& tensors, const LoaderOptions& options = {})
-      : LoaderBase(std::apply([](const Tensors&... each) { return std::vector<Value>{each.raw()...}; }, tensors),
-                   options) {}
+  /// Moves the tensors to the device, once. Throws if their first axes differ, or the batch size is not positive.
+  explicit Loader(const std::tuple<Sources...>& tensors, const LoaderOptions& options = {})
+    requires(AnyTensor<Sources> && ...)
+      : LoaderBase(detail::values_of(tensors), options) {}
+
+  /// Keeps the dataset, and stacks its samples in the background while a loop runs. What `operator[]` throws, the loop
+  /// throws when it comes to that batch. What it draws from `default_generator()` depends only on the loader's seed,
+  /// the epoch and the sample.
+  template <Dataset D>
+    requires std::same_as<Loader<D>, Loader>
+  explicit Loader(D dataset, const LoaderOptions& options = {})
+      : Loader(options, std::make_shared<const D>(std::move(dataset))) {}
 
   Iterator begin() { return Iterator(*this); }
   std::default_sentinel_t end() const { return {}; }
+
+ private:
+  template <class D>
+  Loader(const LoaderOptions& options, const std::shared_ptr<const D>& dataset)
+      : LoaderBase(
+            static_cast<std::int64_t>(dataset->size()),
+            [dataset](std::int64_t position) { return detail::values_of((*dataset)[position]); }, options) {}
 };
 
-}  // namespace kindling::data
+template <AnyTensor... Tensors>
+Loader(std::tuple<Tensors...>, LoaderOptions = {}) -> Loader<Tensors...>;
+template <Dataset D>
+Loader(D, LoaderOptions = {}) -> Loader<D>;
+
+}  // namespace data
+}  // namespace kindling

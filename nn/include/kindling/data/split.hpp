@@ -37,9 +37,6 @@ class Subset {
 
 namespace detail {
 
-/// The length of the tensors' first axes. Throws, in the name of `who`, unless they have one in common.
-std::int64_t common_sample_count(std::string_view who, std::span<const Value> tensors);
-
 /// The positions in each part, which without a generator are in order.
 std::vector<IntTensor> split_positions(std::string_view who, std::int64_t count, std::span<const double> lengths,
                                        const Generator* generator);
@@ -51,8 +48,7 @@ inline auto splittable(std::string_view /*who*/, const data::Table& table) {
 
 template <AnyTensor... Tensors>
 auto splittable(std::string_view who, const std::tuple<Tensors...>& tensors) {
-  const auto values = std::apply([](const auto&... each) { return std::vector<Value>{each.raw()...}; }, tensors);
-  return std::pair(common_sample_count(who, values), [tensors](const IntTensor& rows) {
+  return std::pair(common_sample_count(who, values_of(tensors)), [tensors](const IntTensor& rows) {
     const auto take = [&](const auto& tensor) { return tensor.index_select(0, rows.to_device(tensor.device())); };
     return std::apply([&](const auto&... each) { return std::tuple<Tensors...>(take(each)...); }, tensors);
   });
