@@ -33,3 +33,5 @@ foreach(isa baseline avx2)
   add_test(NAME tensor_${isa} COMMAND test_tensor --gtest_brief=1 --gtest_filter=Backends/Cpu.*-*Huge*)
   set_tests_properties(backends_${isa} tensor_${isa} PROPERTIES ENVIRONMENT KINDLING_CPU_ISA=${isa})
 endforeach()
+
+add_subdirectory(resume)

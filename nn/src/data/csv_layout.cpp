@@ -136,8 +136,9 @@ bool has_requested_name(const Record& record, const CsvOptions& options) {
   if (options.schema) {
     for (const data::ColumnSchema& column : options.schema->columns) requested.insert(loose_spelling(column.name));
   }
-  return std::any_of(record.fields.begin(), record.fields.end(),
-                     [&](std::string_view field) { return requested.contains(loose_spelling(field)); });
+  return std::any_of(record.fields.begin(), record.fields.end(), [&](std::string_view field) {
+    return !field.empty() && requested.contains(loose_spelling(field));
+  });
 }
 
 /// What the first of some records is.

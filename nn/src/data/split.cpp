@@ -15,8 +15,8 @@ std::vector<std::int64_t> part_sizes(std::string_view who, std::int64_t count, s
   }
   const auto whole = static_cast<double>(count);
   const double total = std::accumulate(lengths.begin(), lengths.end(), 0.0);
-  const auto is_count = [](double length) { return length == std::floor(length); };
-  if (total == whole && std::all_of(lengths.begin(), lengths.end(), is_count)) return {lengths.begin(), lengths.end()};
+  const bool are_counts = std::all_of(lengths.begin(), lengths.end(), [](double x) { return x == std::floor(x); });
+  if (are_counts && total == whole) return {lengths.begin(), lengths.end()};
   if (std::abs(total - 1) > 1e-6) {
     fail(who, "the lengths add up to ", total, ", and must be fractions of 1 or counts of the ", count, " samples");
   }

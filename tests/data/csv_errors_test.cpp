@@ -1,0 +1,124 @@
+// A file that is broken, or could be read in two ways, is refused with the place, the cause and the way out.
+
+#include <filesystem>
+
+#include "data/tables.hpp"
+#include "support/files.hpp"
+
+namespace kindling::test {
+namespace {
+
+using namespace std::string_literals;
+
+void expect_refusal(const std::string& bytes, const std::vector<std::string_view>& parts,
+                    const data::CsvOptions& options = {}, Here here = {}) {
+  expect_error([&] { data::parse_csv(bytes, options); }, parts, here);
+}
+
+TEST(CsvErrors, NameTheFile) {
+  const Scratch scratch;
+  expect_error([&] { data::read_csv(scratch.path("absent.csv")); }, {"read_csv", "absent.csv", "No such file"});
+  expect_error([&] { data::read_csv(scratch.path("")); }, {"directory"});
+  expect_error([&] { data::read_csv(scratch.write("x.csv", "a\n1\nb\n")); }, {"x.csv: line 3, column 1 (a): \"b\""});
+}
+
+TEST(CsvErrors, NothingToRead) {
+  for (const char* file : {"", "\n \n", ",,\n", "\xEF\xBB\xBF", "sep=;\n"}) expect_refusal(file, {"it is empty"});
+  expect_refusal("a,b\n", {"no rows of data"});
+  expect_refusal("a\n1\n", {"empty from line 9"}, {.first_line = 9});
+}
+
+TEST(CsvErrors, NotText) {
+  expect_refusal("PK\3\4....", {"spreadsheet", "save the table as CSV"});
+  expect_refusal("a,b\n1,\0\n"s, {"line 2", "zero byte"});
+  expect_refusal("a,b\n\x81,1\n", {"line 2 is not UTF-8 or Windows-1252"});
+  expect_refusal("\xEF\xBB\xBFn,b\n\xE9,1\n", {"line 2 is not UTF-8"});
+  expect_refusal("\xFF\xFEx\0\n\0y"s, {"line 2 is not UTF-16LE"});
+  expect_refusal("a,b\n\xE9,1\né,2\n", {"mixes encodings", "line 3 has UTF-8", "line 2 has bytes"});
+}
+
+TEST(CsvErrors, BrokenQuotes) {
+  expect_refusal("a,b\n1,\"x\n2,y\n", {"line 2, column 2", "never closed"});
+  expect_refusal("a;b\n1;\"x\n2;\"y\"\n", {"line 2, column 2", "closes on line 3", "followed by y"});
+}
+
+TEST(CsvErrors, RowsOfAnotherLength) {
+  expect_refusal("a,b,c\n\"x\ny\",2,3\nz,5\n", {"line 4, column 3", "has 2 fields", "header on line 1 has 3"});
+  expect_refusal("1,7\n3,4,5\n6,2\n", {"line 2, column 3", "most rows have 2"});
+  // The extra field is empty, but the 5 is in the wrong column.
+  expect_refusal("a,b\n1,2\n1,5,\n3,4\n", {"line 3", "has 3 fields"});
+  // Neither a title above four columns of whole numbers, nor one above two.
+  expect_refusal("a,b\n1,5,2,5\n3,5,4,5\n", {"line 2", "has 4 fields", "header on line 1 has 2"});
+  expect_refusal("x\n1,5\n2,5\n", {"line 2", "{.first_line}", "{.decimal = ','}"});
+}
+
+TEST(CsvErrors, AnAmbiguousSeparator) {
+  expect_refusal("Lee, A;5\nKim, B;6\n", {"line 1", "',' or ';'", "{.separator}"});
+}
+
+TEST(CsvErrors, AnAmbiguousHeader) {
+  expect_refusal("id,2019\n1,5\n2,6\n", {"line 1, column 2", "\"2019\"", "{.header = true}"});
+  for (const char* file : {"land,2019,2020\nMali,1.5,2\n", "0,1\n0.5,7\n", "id,400,410,420\nx,3,1,2\n", "a,b\nc,d\n"}) {
+    expect_refusal(file, {"line 1", "a column's name or a value"});
+  }
+}
+
+TEST(CsvErrors, AnAmbiguousNumber) {
+  expect_refusal("a;b\n1;2\n3;1.234\n", {"line 3, column 2 (b)", "\"1.234\"", "thousands", "{.decimal"});
+  expect_refusal("a,b\n1,\"1,234\"\n", {"line 2, column 2 (b)", "thousands"});
+  expect_refusal("a;b;c\n0,5;0.5;1.234\n", {"column 3 (c)", "thousands"});
+  expect_refusal("a;b\n1.5;1\n2,5;1\n", {"line 3, column 1 (a)", "decimal point of \"1.5\" on line 2"});
+  expect_refusal("a;b\n1.5;1\n", {"line 2", "decimal comma of {.decimal}"}, {.decimal = ','});
+}
+
+TEST(CsvErrors, NumbersNeverBecomeCategories) {
+  for (const std::string cell : {"about 3", "#DIV/0!", "-", "1e999", "1 2", "0x10", "３", "1.2.3"}) {
+    expect_refusal("a,b\n1,1\n" + cell + ",2\n4,3\n", {"line 3, column 1 (a)", cell, "is not a number", "{.text}"});
+  }
+  for (const std::string cell : {"12 kg", "$5", "5%", "(3.5)", "3.5-", "€ 1 234", "<0.1", "4m2"}) {
+    expect_refusal("a,b\n" + cell + ",1\n" + cell + ",2\n", {"line 2, column 1 (a)", "is not a number"});
+  }
+  expect_refusal("a,b\nlost,1\nlost,2\nlost,3\n7,4\n", {"line 2", "\"lost\"", "{.missing}"});
+}
+
+TEST(CsvErrors, RowsThatAreNotData) {
+  expect_refusal("a,b\nkg,m\n1,2\n3,4\n", {"line 2", "\"kg\"", "{.skip_lines}"});
+  expect_refusal("who,n\nAnn,1\nBo,2\nTOTAL:,3\n", {"line 4, column 1 (who)", "{.skip_lines = {4}}"});
+  expect_table("who,n\nAnn,1\nBo,2\nTotal,3\n", "who[Ann|Bo|Total] n(1 2 3)", {.text = {"who"}});
+  expect_refusal("a,b\nx,y\na,b\nx,y\n", {"line 3 repeats the header"});
+  expect_refusal("x\n1\n\n2\n", {"line 3", "a missing value or no row"});
+}
+
+TEST(CsvErrors, CategoriesThatLookAlike) {
+  for (const std::string cell : {"Male", "male.", "ｍａｌｅ"}) {
+    expect_refusal("sex,n\nmale,1\n" + cell + ",2\n", {"line 3, column 1 (sex)", "as \"male\" on line 2"});
+  }
+  expect_table("letter,n\na,1\nA,2\n", "letter[a|A] n(1 2)", {.text = {"letter"}});
+}
+
+TEST(CsvErrors, Names) {
+  expect_refusal("a,b,a\n1,2,3\n", {"line 1, column 3 (a)", "column 1 has that name too"});
+  expect_refusal("a,b\n1,2\n", {"no column \"c\" among a, b"}, {.text = {"c"}});
+  expect_refusal("\x1B[2J\n1\n\a\n", {"(\\u001b[2J)", "\"\\u0007\""});
+}
+
+TEST(CsvErrors, Limits) {
+  expect_refusal(std::string(1'000'000, ',') + "1", {"line 1 has more than 1000000 fields"}, {.separator = ','});
+  const Scratch scratch;
+  std::filesystem::resize_file(scratch.write("huge.csv", ""), (std::uint64_t{2} << 30) + 1);
+  expect_error([&] { data::read_csv(scratch.path("huge.csv")); }, {"more than 2 GiB"});
+}
+
+TEST(CsvErrors, BadOptions) {
+  const std::string file = "a\n1\n";
+  expect_refusal(file, {"separator must be"}, {.separator = '"'});
+  expect_refusal(file, {"decimal must be"}, {.decimal = ';'});
+  expect_refusal(file, {"first_line is 0"}, {.first_line = 0});
+  expect_refusal(file, {"skip_lines has 0"}, {.skip_lines = {0}});
+  expect_refusal(file, {"no encoding named Elvish"}, {.encoding = "Elvish"});
+  expect_refusal(file, {"not both"}, {.text = {"a"}, .schema = data::Schema{}});
+  expect_refusal(file, {"schema has no columns"}, {.schema = data::Schema{}});
+}
+
+}  // namespace
+}  // namespace kindling::test
