@@ -47,3 +47,11 @@ add_test(NAME example_first_program COMMAND first_program WORKING_DIRECTORY ${fo
 if(NOT EXISTS ${fashion_mnist})
   set_tests_properties(demo_fashion_mnist example_first_program PROPERTIES DISABLED ON)
 endif()
+
+add_test(NAME example_train_csv
+  COMMAND ${CMAKE_COMMAND} -D PROGRAM=$<TARGET_FILE:train_csv> -D FOLDER=${CMAKE_CURRENT_BINARY_DIR}/train_csv_run
+          -P ${PROJECT_SOURCE_DIR}/tests/data/train_csv.cmake)
+add_test(NAME example_train_csv_penguins
+  COMMAND ${CMAKE_COMMAND} -D PROGRAM=$<TARGET_FILE:train_csv> -D ROOT=${PROJECT_SOURCE_DIR}
+          -P ${PROJECT_SOURCE_DIR}/tests/data/train_csv_penguins.cmake)
+set_tests_properties(example_train_csv_penguins PROPERTIES SKIP_REGULAR_EXPRESSION "set KINDLING_SHARED")

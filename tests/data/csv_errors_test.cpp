@@ -63,6 +63,12 @@ TEST(CsvErrors, AnAmbiguousHeader) {
   }
 }
 
+TEST(CsvErrors, ARareCategoryIsNotTakenForAHeader) {
+  expect_refusal("emu,NA\ntit,1\ntit,2\n", {"line 1", "a column's name or a value"});
+  expect_refusal("emu\ntit\ntit\ntit\nowl\n", {"line 1", "a column's name or a value"});
+  expect_table("a,,c\nemu,x,p\ntit,y,q\ntit,z,r\n", "a[emu|tit|tit] column_2[x|y|z] c[p|q|r]", {.header = true});
+}
+
 TEST(CsvErrors, AnAmbiguousNumber) {
   expect_refusal("a;b\n1;2\n3;1.234\n", {"line 3, column 2 (b)", "\"1.234\"", "thousands", "{.decimal"});
   expect_refusal("a,b\n1,\"1,234\"\n", {"line 2, column 2 (b)", "thousands"});

@@ -54,6 +54,8 @@ TEST(Csv, TellsTheSeparatorFromCommasInValues) {
   expect_table("1,5;2,5\n3,5;4,25\n", "column_1(1.5 3.5) column_2(2.5 4.25)");
   expect_table("tags,n\na;b;c,1\nd;e;f,2\n", "tags[a;b;c|d;e;f] n(1 2)");
   expect_table("x\n1,5\n2,5\n3\n", "x(1.5 2.5 3)", {.decimal = ','});
+  expect_table("1,5\n2,5\n", "column_1(1.5 2.5)", {.decimal = ','});
+  expect_table("Title\na,b\n\"1,500\",2\n", "a(1.5) b(2)", {.decimal = ','});
 }
 
 TEST(Csv, ReadsAnyEncoding) {

@@ -3,31 +3,24 @@
 #include "src/data/csv_layout.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
-#include <span>
 
 #include "kindling/detail/file_input.hpp"
 #include "src/data/column_data.hpp"
+#include "src/data/csv_header.hpp"
 #include "src/data/csv_values.hpp"
-#include "src/data/name_index.hpp"
 
 namespace kindling::detail::csv {
 namespace {
 
 using data::ColumnType;
 using data::CsvOptions;
-using Records = std::span<const Record>;
 
 constexpr std::size_t sampled_records = 200;
 constexpr std::string_view separators = ",;\t|";
 
 bool is_comment(const Record& record) { return record.fields[0].starts_with('#'); }
-
-std::string_view cell_at(const Record& record, std::size_t position) {
-  return position < record.fields.size() ? record.fields[position] : "";
-}
 
 /// The first records that are not blank, as one separator splits them.
 struct Sample {
@@ -67,6 +60,18 @@ struct Sample {
   std::size_t agreeing = 0;    ///< the records that have it
 };
 
+/// Whether the lines are numbers with decimal commas, one to a line, perhaps below a name.
+bool is_one_column_with_commas(Lines lines, const CsvOptions& options) {
+  const Sample sample(lines, ';', options);
+  return std::all_of(sample.records.begin(), sample.records.end(),
+                     [&](const Record& record) {
+                       const std::string_view cell = record.fields[0];
+                       return record.fields.size() == 1 &&
+                              (cell.find(',') == std::string_view::npos || parse_number(cell, ','));
+                     }) &&
+         sample.broken_quoting.empty();
+}
+
 /// The one that cuts the most records into the same number of fields.
 char find_separator(Lines lines, const CsvOptions& options) {
   struct Candidate {
@@ -77,12 +82,12 @@ char find_separator(Lines lines, const CsvOptions& options) {
   std::vector<Candidate> candidates;
   for (const char separator : separators) {
     const Sample sample(lines, separator, options);
-    if (sample.width == 1 || (separator == ',' && options.decimal == ',' && sample.records[0].fields.size() == 1))
-      continue;
+    if (sample.width == 1) continue;
     const auto suspects = static_cast<std::int64_t>(sample.suspect_fields());
     candidates.push_back({{sample.agreeing, -suspects}, separator, sample.records[0].line});
   }
-  if (candidates.empty()) return options.decimal == ',' ? ';' : ',';
+  const bool only_commas = candidates.empty() || (candidates.size() == 1 && candidates[0].separator == ',');
+  if (only_commas) return options.decimal == ',' && is_one_column_with_commas(lines, options) ? ';' : ',';
   std::stable_sort(candidates.begin(), candidates.end(), [](auto& a, auto& b) { return a.merit > b.merit; });
   if (candidates.size() > 1 && candidates[0].merit == candidates[1].merit) {
     const auto name = [](char separator) { return separator == '\t' ? "a tab" : concat('\'', separator, '\''); };
@@ -90,101 +95,6 @@ char find_separator(Lines lines, const CsvOptions& options) {
            name(candidates[1].separator), "; set {.separator}");
   }
   return candidates[0].separator;
-}
-
-/// The values in one column of some records.
-struct Tally {
-  Tally(Records records, std::size_t position, const CsvOptions& options) {
-    std::map<ColumnType, std::size_t> count_by_type;
-    for (const Record& record : records) {
-      const std::string_view cell = cell_at(record, position);
-      if (is_missing(cell, options)) continue;
-      ++count;
-      ++count_by_type[type_of(cell)];
-      distinct.insert(cell);
-    }
-    for (const ColumnType each : {ColumnType::boolean, ColumnType::number}) {
-      if (count > 0 && 2 * count_by_type[each] >= count) type = each;
-    }
-  }
-
-  ColumnType type = ColumnType::text;
-  std::size_t count = 0;
-  std::set<std::string_view> distinct;
-};
-
-/// Whether the numbers in a record are such as people head columns with: years, or an evenly rising series.
-bool has_labels_for_numbers(const Record& record) {
-  std::vector<double> numbers;
-  for (const std::string_view field : record.fields) {
-    if (const auto number = parse_number(field, '.')) numbers.push_back(number->value);
-  }
-  if (numbers.empty()) return false;
-  const auto is_year = [](double x) { return x >= 1800 && x <= 2200 && x == static_cast<int>(x); };
-  if (std::all_of(numbers.begin(), numbers.end(), is_year)) return true;
-  if (numbers.size() < 3) return numbers == std::vector<double>{0, 1};
-  const double step = numbers[1] - numbers[0];
-  const auto is_uneven = [step](double a, double b) { return !(std::abs(b - a - step) < step * 1e-6); };
-  return std::adjacent_find(numbers.begin(), numbers.end(), is_uneven) == numbers.end();
-}
-
-/// Whether the record has a name that the options use.
-bool has_requested_name(const Record& record, const CsvOptions& options) {
-  std::set<std::string> requested;
-  for (const std::string& name : options.columns) requested.insert(loose_spelling(name));
-  for (const std::string& name : options.text) requested.insert(loose_spelling(name));
-  if (options.schema) {
-    for (const data::ColumnSchema& column : options.schema->columns) requested.insert(loose_spelling(column.name));
-  }
-  return std::any_of(record.fields.begin(), record.fields.end(), [&](std::string_view field) {
-    return !field.empty() && requested.contains(loose_spelling(field));
-  });
-}
-
-/// What the first of some records is.
-struct Role {
-  std::optional<bool> is_header;  ///< empty if that is ambiguous
-  std::size_t doubtful_cell = 0;
-};
-
-/// Cells of the first record that speak for its being a header, and for its being a row of data.
-struct Evidence {
-  std::optional<std::size_t> header;
-  std::optional<std::size_t> data;
-
-  void add(std::size_t position, bool fits_column) {
-    if (auto& side = fits_column ? data : header; !side) side = position;
-  }
-};
-
-Role role_of_first(Records records, const CsvOptions& options) {
-  const Record& first = records.front();
-  if (has_requested_name(first, options)) return {true};
-  // A header that comes again, as in joined files, is no evidence against itself.
-  std::vector<Record> below;
-  std::copy_if(records.begin() + 1, records.end(), std::back_inserter(below),
-               [&](const Record& record) { return record.fields != first.fields; });
-
-  Evidence by_type;
-  Evidence by_category;
-  for (std::size_t position = 0; position < first.fields.size(); ++position) {
-    const std::string_view cell = first.fields[position];
-    if (is_missing(cell, options)) continue;
-    const Tally column(below, position, options);
-    if (column.type != ColumnType::text) {
-      by_type.add(position, type_of(cell) == column.type);
-    } else if (column.count == 0) {
-      if (type_of(cell) != ColumnType::text) by_type.add(position, true);
-    } else if (column.distinct.contains(cell) || 2 * column.distinct.size() <= column.count) {
-      by_category.add(position, column.distinct.contains(cell));
-    }
-  }
-  const auto [header, data] = by_type.header || by_type.data ? by_type : by_category;
-  if (header && !data) return {true};
-  if (records.size() == 1 && !data) return {true};
-  const bool is_labelled = has_labels_for_numbers(first) && !below.empty() && !has_labels_for_numbers(below[0]);
-  if (data && !header && !is_labelled) return {false};
-  return {std::nullopt, data.value_or(0)};
 }
 
 /// How many of the sample's records are a title, or notes, above the table.
@@ -205,26 +115,26 @@ std::size_t title_length(const Sample& sample, const CsvOptions& options) {
   if (!in_use.empty()) in_use.erase(in_use.begin());
   const auto header = std::find_if(records.begin(), records.end(), [&](const Record& record) {
     return !is_comment(record) &&
-           std::none_of(in_use.begin(), in_use.end(), [&](std::size_t at) { return cell_at(record, at).empty(); });
+           std::none_of(in_use.begin(), in_use.end(), [&](std::size_t at) { return record.field(at).empty(); });
   });
   if (header == records.begin() || records.end() - header < 2) return static_cast<std::size_t>(comments);
 
   // Only a header shows that what is above it is not part of the table.
-  const std::optional<bool> is_header = role_of_first({header, records.end()}, options).is_header;
+  const Role role = judge_first({header, records.end()}, options).role;
   const auto is_title = [&](const Record& record) {
     if (is_comment(record) && !fits(record)) return true;
     const auto filled = std::count_if(record.fields.begin(), record.fields.end(), [](auto x) { return !x.empty(); });
     const auto is_number = [](std::string_view cell) { return type_of(cell) == ColumnType::number; };
     const bool could_be_data = fits(record) && std::any_of(record.fields.begin(), record.fields.end(), is_number);
-    return !could_be_data && (is_header || filled == 1);
+    return !could_be_data && (role == Role::header || filled == 1);
   };
-  const bool has_title = is_header != false && std::all_of(records.begin(), header, is_title);
+  const bool has_title = role != Role::data && std::all_of(records.begin(), header, is_title);
   return static_cast<std::size_t>(has_title ? header - records.begin() : comments);
 }
 
 bool starts_with_header(Records records, const CsvOptions& options) {
-  const auto [is_header, position] = role_of_first(records, options);
-  if (is_header) return *is_header;
+  const auto [role, position] = judge_first(records, options);
+  if (role != Role::unclear) return role != Role::data;
   reject(place_of_cell(records[0].line, position), ": \"", printable(records[0].fields[position]),
          "\" could be a column's name or a value; set {.header = true} or {.header = false}");
 }

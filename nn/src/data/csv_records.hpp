@@ -27,6 +27,9 @@ struct Record {
   std::int64_t line = 0;
   std::vector<std::string_view> fields;  ///< unquoted and trimmed
   bool is_blank = false;                 ///< nothing but separators and empty fields; a lone `""` is not blank
+
+  /// Empty beyond the last.
+  std::string_view field(std::size_t position) const { return position < fields.size() ? fields[position] : ""; }
 };
 
 /// Splits text into records as RFC 4180 does, but for any separator and line end, and with spaces around fields.
