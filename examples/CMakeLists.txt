@@ -11,7 +11,6 @@ foreach(source IN LISTS sources)
 endforeach()
 kindling_add_example(demo demo/main.cpp)
 kindling_add_example(gpt gpt/main.cpp)
-kindling_add_example(train_csv train_csv/main.cpp)
 
 # This one looks for nvcc by itself, and should find it only if the library uses it.
 if(NOT KINDLING_CUDA)
@@ -19,6 +18,7 @@ if(NOT KINDLING_CUDA)
 endif()
 add_subdirectory(custom_kernel)
 kindling_set_warnings(custom_kernel)
+
 
 if(NOT KINDLING_BUILD_TESTS)
   return()

@@ -18,6 +18,7 @@ foreach(suite tensor files backends capture autograd nn data)
     add_test(NAME ${suite} COMMAND test_${suite} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
+add_subdirectory(resume)
 
 # The backends' tests also reach their private headers.
 target_include_directories(test_backends PRIVATE ${PROJECT_SOURCE_DIR}/backends)
@@ -33,5 +34,3 @@ foreach(isa baseline avx2)
   add_test(NAME tensor_${isa} COMMAND test_tensor --gtest_brief=1 --gtest_filter=Backends/Cpu.*-*Huge*)
   set_tests_properties(backends_${isa} tensor_${isa} PROPERTIES ENVIRONMENT KINDLING_CPU_ISA=${isa})
 endforeach()
-
-add_subdirectory(resume)

@@ -89,6 +89,7 @@ TEST(CsvErrors, NumbersNeverBecomeCategories) {
 
 TEST(CsvErrors, RowsThatAreNotData) {
   expect_refusal("a,b\nkg,m\n1,2\n3,4\n", {"line 2", "\"kg\"", "{.skip_lines}"});
+  expect_refusal("Sunspots, yearly\n\nyear,n\n1700,5\n", {"line 3, column 1", "{.first_line}"});
   expect_refusal("who,n\nAnn,1\nBo,2\nTOTAL:,3\n", {"line 4, column 1 (who)", "{.skip_lines = {4}}"});
   expect_table("who,n\nAnn,1\nBo,2\nTotal,3\n", "who[Ann|Bo|Total] n(1 2 3)", {.text = {"who"}});
   expect_refusal("a,b\nx,y\na,b\nx,y\n", {"line 3 repeats the header"});
@@ -110,6 +111,10 @@ TEST(CsvErrors, Names) {
 
 TEST(CsvErrors, Limits) {
   expect_refusal(std::string(1'000'000, ',') + "1", {"line 1 has more than 1000000 fields"}, {.separator = ','});
+  const std::string row_of_1024 = std::string(1023, ',') + "7\n";
+  std::string sparse;
+  for (int row = 0; row <= 1 << 18; ++row) sparse += row_of_1024;
+  expect_refusal(sparse, {"more than 268435456 cells"});
   const Scratch scratch;
   std::filesystem::resize_file(scratch.write("huge.csv", ""), (std::uint64_t{2} << 30) + 1);
   expect_error([&] { data::read_csv(scratch.path("huge.csv")); }, {"more than 2 GiB"});

@@ -4,21 +4,18 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "harness.hpp"
 #include "kindling/data/csv.hpp"
 
 namespace kindling {
 namespace {
 
-void require(bool holds) {
-  if (!holds) std::abort();
-}
+using fuzz::require;
 
 /// Runs something that may refuse its input, but only with an `Error`.
 template <class Action>
@@ -31,11 +28,11 @@ void attempt(Action action) {
 }
 
 /// A byte of 0x80 or more after the text picks options, so that a plain CSV file is a seed as it stands.
-data::CsvOptions take_options(std::string_view& bytes) {
+data::CsvOptions take_options(fuzz::Bytes& bytes) {
   data::CsvOptions options;
   if (bytes.empty() || (bytes.back() & 0x80) == 0) return options;
   const int bits = bytes.back() & 0x7F;
-  bytes.remove_suffix(1);
+  bytes = bytes.first(bytes.size() - 1);
   if (bits & 1) options.header = (bits & 2) != 0;
   if (bits & 4) options.decimal = ',';
   if (bits & 8) options.separator = ';';
@@ -80,34 +77,31 @@ std::string written_cleanly(const data::Table& table) {
 
 void check(const data::Table& table) {
   data::Schema schema = table.schema();
-  require(data::Schema::parse(to_string(schema)) == schema);
+  require(data::Schema::parse(to_string(schema)) == schema, "a schema survives as text");
 
   for (std::size_t i = 0; i < schema.columns.size(); ++i) schema.columns[i].name = 'c' + std::to_string(i);
   const data::Table again =
       data::parse_csv(written_cleanly(table), {.separator = ',', .header = true, .first_line = 1, .schema = schema});
-  require(again.row_count() == table.row_count());
+  require(again.row_count() == table.row_count(), "a clean copy has the same rows");
   for (std::int64_t position = 0; position < table.column_count(); ++position) {
     const std::vector<double> before = values_of(table[position]);
-    require(std::memcmp(before.data(), values_of(again[position]).data(), before.size() * sizeof(double)) == 0);
+    require(std::memcmp(before.data(), values_of(again[position]).data(), before.size() * sizeof(double)) == 0,
+            "a clean copy has the same values");
+    attempt([&] { table[position].to_int(); });
   }
-
-  attempt([&] { table.to_int({.missing = 0}); });
-  attempt([&] { table.to_bool(); });
-  attempt([&] { table.drop_missing().one_hot().to_float(); });
+  attempt([&] { (void)table.take(IntTensor::from({table.row_count() - 1})).one_hot(); });
 }
 
 }  // namespace
 }  // namespace kindling
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's spelling
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* input, std::size_t size) {
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace kindling;
-  std::string_view bytes(reinterpret_cast<const char*>(input), size);
-  attempt([&] { data::Schema::parse(bytes); });
+  attempt([&] { data::Schema::parse({reinterpret_cast<const char*>(data), size}); });
 
+  fuzz::Bytes bytes(data, size);
   const data::CsvOptions options = take_options(bytes);
-  std::optional<data::Table> table;
-  attempt([&] { table = data::parse_csv(bytes, options); });
-  if (table) check(*table);
+  // The errors of `check` do not name the file, so they are findings.
+  fuzz::try_reading(bytes, ".csv", [&](const std::string& path) { check(data::read_csv(path, options)); });
   return 0;
 }

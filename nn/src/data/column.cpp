@@ -57,7 +57,8 @@ std::vector<std::string> Column::categories() const { return data_->schema.categ
 
 Tensor Column::to_float(DType dtype) const {
   refuse_text("to_float", *data_);
-  const Tensor exact = Tensor::from(data_->values);
+  Tensor exact = Tensor::from(data_->values);
+  if (dtype == exact.dtype()) return exact;
   Tensor rounded = exact.to_float(dtype);
   if (const IntTensor overflowed = (isinf(rounded) & ~isinf(exact)).nonzero(); overflowed.numel() > 0) {
     const auto row = overflowed[0].item<std::size_t>();

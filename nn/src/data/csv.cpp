@@ -19,9 +19,19 @@ using detail::reject;
 using detail::csv::TextColumn;
 
 constexpr std::size_t max_csv_bytes = std::size_t{2} << 30;
+constexpr std::int64_t max_csv_cells = std::int64_t{1} << 28;
 
 void check_size(std::uint64_t bytes) {
   if (bytes > max_csv_bytes) reject("it holds more than 2 GiB, which is the limit");
+}
+
+/// A cell takes many times the memory of its text, so this counts them before any is made.
+void check_cell_count(const detail::csv::TableLayout& layout) {
+  const std::string_view text = layout.lines.text;
+  if (std::ssize(text) <= max_csv_cells) return;
+  const std::int64_t cells =
+      std::count(text.begin(), text.end(), layout.separator) + detail::csv::count_line_ends(text);
+  if (cells > max_csv_cells) reject("it has more than ", max_csv_cells, " cells, which is the limit");
 }
 
 void check_options(std::string_view who, const CsvOptions& options) {
@@ -108,6 +118,7 @@ std::vector<std::pair<const TextColumn*, ColumnSchema>> choose_columns(const std
 
 Table table_from(const std::string& text, const CsvOptions& options, const std::string& file) {
   const detail::csv::TableLayout layout = detail::csv::find_layout(text, options);
+  check_cell_count(layout);
   detail::csv::RecordReader reader(layout.lines, layout.separator);
   const std::vector<TextColumn> grid = read_grid(reader, layout, options, file);
 

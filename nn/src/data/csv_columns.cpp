@@ -139,7 +139,7 @@ void ColumnConverter::read_numbers(const TextColumn& column, ColumnData& data) {
     if (!number) {
       column.reject_cell(row, "is not a number; correct it, or list it in {.missing}, its line in {.skip_lines}",
                          options_.schema ? "" : ", or its column in {.text}",
-                         row == 0 ? "; of a header with two rows, skip one" : "");
+                         row == 0 ? "; if this row is the header, set {.first_line}" : "");
     }
     data.values[row] = number->value;
     if (number->large_integer != 0) {

@@ -97,39 +97,49 @@ char find_separator(Lines lines, const CsvOptions& options) {
   return candidates[0].separator;
 }
 
-/// How many of the sample's records are a title, or notes, above the table.
-std::size_t title_length(const Sample& sample, const CsvOptions& options) {
+/// The position of the first record that could be the header: one that names every column in use, except perhaps the
+/// first, which holds the rows' labels.
+std::size_t first_full_record(const Sample& sample) {
   const Records records = sample.records;
-  const auto fits = [&](const Record& record) { return record.fields.size() == sample.width; };
-  const auto is_mere_comment = [&](const Record& record) { return is_comment(record) && !fits(record); };
-  const auto comments = std::find_if_not(records.begin(), records.end() - 1, is_mere_comment) - records.begin();
-  if (options.header == false) return static_cast<std::size_t>(comments);
-
-  // A header names every column that is in use, except perhaps the first, which holds the rows' labels.
   std::set<std::size_t> in_use;
   for (const Record& record : records.subspan(records.size() / 2)) {
-    for (std::size_t position = 0; fits(record) && position < sample.width; ++position) {
+    for (std::size_t position = 0; record.fields.size() == sample.width && position < sample.width; ++position) {
       if (!record.fields[position].empty()) in_use.insert(position);
     }
   }
   if (!in_use.empty()) in_use.erase(in_use.begin());
-  const auto header = std::find_if(records.begin(), records.end(), [&](const Record& record) {
+  const auto is_full = [&](const Record& record) {
     return !is_comment(record) &&
            std::none_of(in_use.begin(), in_use.end(), [&](std::size_t at) { return record.field(at).empty(); });
-  });
-  if (header == records.begin() || records.end() - header < 2) return static_cast<std::size_t>(comments);
-
-  // Only a header shows that what is above it is not part of the table.
-  const Role role = judge_first({header, records.end()}, options).role;
-  const auto is_title = [&](const Record& record) {
-    if (is_comment(record) && !fits(record)) return true;
-    const auto filled = std::count_if(record.fields.begin(), record.fields.end(), [](auto x) { return !x.empty(); });
-    const auto is_number = [](std::string_view cell) { return type_of(cell) == ColumnType::number; };
-    const bool could_be_data = fits(record) && std::any_of(record.fields.begin(), record.fields.end(), is_number);
-    return !could_be_data && (role == Role::header || filled == 1);
   };
-  const bool has_title = role != Role::data && std::all_of(records.begin(), header, is_title);
-  return static_cast<std::size_t>(has_title ? header - records.begin() : comments);
+  return static_cast<std::size_t>(std::find_if(records.begin(), records.end(), is_full) - records.begin());
+}
+
+/// Whether the first `count` records are a title. Only a header below them shows that they are not part of the table.
+bool is_title(const Sample& sample, std::size_t count, const CsvOptions& options) {
+  const Records records = sample.records;
+  if (count == 0 || count + 2 > records.size()) return false;
+  const Role role = judge_first(records.subspan(count), options).role;
+  const auto is_no_row = [&](const Record& record) {
+    const auto& fields = record.fields;
+    const auto is_number = [](std::string_view cell) { return type_of(cell) == ColumnType::number; };
+    if (fields.size() == sample.width && std::any_of(fields.begin(), fields.end(), is_number)) return false;
+    const auto filled = std::count_if(fields.begin(), fields.end(), [](auto field) { return !field.empty(); });
+    return role == Role::header || filled == 1 || (is_comment(record) && fields.size() != sample.width);
+  };
+  return role != Role::data && std::all_of(records.begin(), records.begin() + count, is_no_row);
+}
+
+/// How many of the sample's records are above the table.
+std::size_t preamble_length(const Sample& sample, const CsvOptions& options) {
+  if (options.first_line) return 0;
+  if (options.header != false) {
+    const std::size_t full = first_full_record(sample);
+    if (is_title(sample, full, options)) return full;
+  }
+  const Records records = sample.records;
+  const auto is_note = [&](const Record& record) { return is_comment(record) && record.fields.size() != sample.width; };
+  return static_cast<std::size_t>(std::find_if_not(records.begin(), records.end() - 1, is_note) - records.begin());
 }
 
 bool starts_with_header(Records records, const CsvOptions& options) {
@@ -166,7 +176,7 @@ TableLayout find_layout(std::string_view text, const CsvOptions& options) {
   if (sample.records.empty())
     reject("it is empty", options.first_line ? concat(" from line ", *options.first_line) : "");
 
-  const Records table = Records(sample.records).subspan(options.first_line ? 0 : title_length(sample, options));
+  const Records table = Records(sample.records).subspan(preamble_length(sample, options));
   skip_to(lines, table[0].line);
   return {lines, sample.separator, options.header ? *options.header : starts_with_header(table, options), sample.width};
 }
