@@ -42,8 +42,8 @@ struct Sample {
   }
 
   /// The fields that another separator would split, although they are not numbers.
-  std::size_t suspect_fields() const {
-    std::size_t count = 0;
+  std::int64_t suspect_fields() const {
+    std::int64_t count = 0;
     for (const Record& record : records) {
       for (const std::string_view field : record.fields) {
         if (field.find_first_of(separators) != std::string_view::npos && type_of(field) == ColumnType::text) ++count;
@@ -63,38 +63,35 @@ struct Sample {
 /// Whether the lines are numbers with decimal commas, one to a line, perhaps below a name.
 bool is_one_column_with_commas(Lines lines, const CsvOptions& options) {
   const Sample sample(lines, ';', options);
-  return std::all_of(sample.records.begin(), sample.records.end(),
-                     [&](const Record& record) {
-                       const std::string_view cell = record.fields[0];
-                       return record.fields.size() == 1 &&
-                              (cell.find(',') == std::string_view::npos || parse_number(cell, ','));
-                     }) &&
-         sample.broken_quoting.empty();
+  const auto is_one_value = [](const Record& record) {
+    const std::string_view cell = record.fields[0];
+    return record.fields.size() == 1 && (cell.find(',') == std::string_view::npos || parse_number(cell, ','));
+  };
+  return sample.broken_quoting.empty() && std::all_of(sample.records.begin(), sample.records.end(), is_one_value);
 }
 
 /// The one that cuts the most records into the same number of fields.
 char find_separator(Lines lines, const CsvOptions& options) {
-  struct Candidate {
-    std::pair<std::size_t, std::int64_t> merit;
-    char separator;
-    std::int64_t line;
-  };
-  std::vector<Candidate> candidates;
+  std::string best;  // several, if they tie
+  std::pair<std::size_t, std::int64_t> best_merit;
+  std::int64_t first_line = 0;
   for (const char separator : separators) {
     const Sample sample(lines, separator, options);
     if (sample.width == 1) continue;
-    const auto suspects = static_cast<std::int64_t>(sample.suspect_fields());
-    candidates.push_back({{sample.agreeing, -suspects}, separator, sample.records[0].line});
+    const std::pair merit(sample.agreeing, -sample.suspect_fields());
+    if (merit < best_merit) continue;
+    if (merit > best_merit) best.clear();
+    best += separator;
+    best_merit = merit;
+    first_line = sample.records[0].line;
   }
-  const bool only_commas = candidates.empty() || (candidates.size() == 1 && candidates[0].separator == ',');
-  if (only_commas) return options.decimal == ',' && is_one_column_with_commas(lines, options) ? ';' : ',';
-  std::stable_sort(candidates.begin(), candidates.end(), [](auto& a, auto& b) { return a.merit > b.merit; });
-  if (candidates.size() > 1 && candidates[0].merit == candidates[1].merit) {
+  if (best.size() > 1) {
     const auto name = [](char separator) { return separator == '\t' ? "a tab" : concat('\'', separator, '\''); };
-    reject("from line ", candidates[0].line, " on, the separator could be ", name(candidates[0].separator), " or ",
-           name(candidates[1].separator), "; set {.separator}");
+    reject("from line ", first_line, " on, the separator could be ", name(best[0]), " or ", name(best[1]),
+           "; set {.separator}");
   }
-  return candidates[0].separator;
+  if (!best.empty() && best != ",") return best[0];
+  return options.decimal == ',' && is_one_column_with_commas(lines, options) ? ';' : ',';
 }
 
 /// The position of the first record that could be the header: one that names every column in use, except perhaps the
@@ -173,8 +170,9 @@ TableLayout find_layout(std::string_view text, const CsvOptions& options) {
 
   const Sample sample(lines, separator ? *separator : find_separator(lines, options), options);
   if (!sample.broken_quoting.empty()) reject(sample.broken_quoting);
-  if (sample.records.empty())
+  if (sample.records.empty()) {
     reject("it is empty", options.first_line ? concat(" from line ", *options.first_line) : "");
+  }
 
   const Records table = Records(sample.records).subspan(preamble_length(sample, options));
   skip_to(lines, table[0].line);
