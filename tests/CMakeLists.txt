@@ -34,3 +34,6 @@ foreach(isa baseline avx2)
   add_test(NAME tensor_${isa} COMMAND test_tensor --gtest_brief=1 --gtest_filter=Backends/Cpu.*-*Huge*)
   set_tests_properties(backends_${isa} tensor_${isa} PROPERTIES ENVIRONMENT KINDLING_CPU_ISA=${isa})
 endforeach()
+
+# The files' tests build zip archives, and read what is expected of other programs' files.
+target_link_libraries(test_files PRIVATE ZLIB::ZLIB nlohmann_json::nlohmann_json)

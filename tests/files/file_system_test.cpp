@@ -4,8 +4,7 @@
 
 #include <csignal>
 
-#include "kindling/tensor_files.hpp"
-#include "support/expect.hpp"
+#include "files/bits.hpp"
 #include "support/files.hpp"
 
 namespace kindling::test {
@@ -36,35 +35,54 @@ class Limit {
   rlimit before_ = {};
 };
 
-/// The system signals SIGXFSZ part of the way through, and if that is ignored the write fails as on a full disk.
-void write_past_a_limit(const std::string& path, const TensorDict& dict) {
-  const Limit no_core_dump(RLIMIT_CORE, 0);
-  const Limit file_size(RLIMIT_FSIZE, 4096);
-  write_tensors(path, dict);
-}
+constexpr const char* every_format[] = {"x.safetensors", "x.json", "x.npz", "x.npy"};
 
-TEST(FileSystem, AFailedWriteLeavesTheOldFileAndNothingElse) {
+/// Under a limit on the size of files, with its signal ignored, a write fails part of the way as on a full disk.
+TEST(FileSystem, AFullDiskLeavesTheOldFileAndNothingElse) {
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
-  for (const char* name : {"x.safetensors", "x.json"}) {
+  const TensorDict large = ones(300);
+  for (const char* name : every_format) {
     const Scratch scratch;
-    write_tensors(scratch.path(name), ones(2));
-    expect_error([&] { write_past_a_limit(scratch.path(name), ones(5000)); }, {"cannot write", name, "too large"});
-    expect_values(read_tensors(scratch.path(name)).get("w"), {1, 1});
-    EXPECT_EQ(scratch.names(), Names{name});
+    const std::string path = scratch.path(name);
+    write_tensors(path, large);
+    const rlim_t needed = contents_of(path).size();
+    write_tensors(path, ones(2));
+    const std::string old = contents_of(path);
+    for (rlim_t lacking = 1; lacking <= needed; lacking += 37) {
+      const auto write_to_a_full_disk = [&] {
+        const Limit room(RLIMIT_FSIZE, needed - lacking);
+        write_tensors(path, large);
+      };
+      expect_error(write_to_a_full_disk, {"cannot write", name, "too large"});
+      EXPECT_EQ(contents_of(path), old);
+      EXPECT_EQ(scratch.names(), Names{name});
+    }
   }
   EXPECT_NE(std::signal(SIGXFSZ, handler), SIG_ERR);
 }
 
+/// The same limit's signal marks the moment for the kill.
+void be_killed_writing(const std::string& path, const TensorDict& dict, rlim_t after_bytes) {
+  if (std::signal(SIGXFSZ, [](int /*signal*/) { kill(getpid(), SIGKILL); }) == SIG_ERR) return;
+  const Limit room(RLIMIT_FSIZE, after_bytes);
+  write_tensors(path, dict);
+}
+
 TEST(FileSystemDeathTest, AKillDuringAWriteLeavesTheOldFile) {
-  const Scratch scratch;
-  const std::string path = scratch.path("x.safetensors");
-  write_tensors(path, ones(2));
   const TensorDict large = ones(5000);
-  const auto die_writing = [&] {
-    if (std::signal(SIGXFSZ, SIG_DFL) != SIG_ERR) write_past_a_limit(path, large);
-  };
-  EXPECT_EXIT(die_writing(), testing::KilledBySignal(SIGXFSZ), "");
-  expect_values(read_tensors(path).get("w"), {1, 1});
+  for (const char* name : every_format) {
+    const Scratch scratch;
+    const std::string path = scratch.path(name);
+    write_tensors(path, large);
+    const rlim_t needed = contents_of(path).size();
+    write_tensors(path, ones(2));
+    for (const rlim_t after_bytes : {rlim_t{0}, needed / 2, needed - 1}) {
+      EXPECT_EXIT(be_killed_writing(path, large, after_bytes), testing::KilledBySignal(SIGKILL), "");
+      expect_values(read_tensor(path), {1, 1});
+    }
+    write_tensors(path, ones(3));
+    expect_values(read_tensor(path), {1, 1, 1});
+  }
 }
 
 TEST(FileSystem, ReplacingKeepsLinksAndPermissions) {
@@ -91,7 +109,7 @@ TEST(FileSystem, NamesWhatIsWrongWithAPath) {
   expect_error([&] { write_tensors(scratch.path("no/x.json"), {}); }, {"no/x.json", "directory does not exist"});
   expect_error([&] { write_tensors(scratch.path("pipe.json"), {}); }, {"not a regular file"});
   expect_error([&] { write_tensors(scratch.path("loop.json"), {}); }, {"form a loop"});
-  expect_error([&] { write_tensors(scratch.path("x.bin"), {}); }, {"x.bin", ".safetensors or .json"});
+  expect_error([&] { write_tensors(scratch.path("x.bin"), {}); }, {"x.bin", "one of .safetensors, .json, .npz, .npy"});
 }
 
 TEST(FileSystem, AnExtensionMayBeInCapitals) {
@@ -106,15 +124,37 @@ TEST(FileSystem, APickleIsRefusedWithThePythonThatConvertsIt) {
     expect_error([&] { read_tensors(path); },
                  {"PyTorch pickle", "torch.load(\"" + path + '"', "save_file(", converted});
   };
+  const std::string zipped = "PK\3\4" + std::string(22, '\0') + little_endian(16, 4) + "archive/data.pkl";
   expect_advice(scratch.write("model.pt", "anything"), "/model.safetensors\")");
-  expect_advice(scratch.write("zipped.bin", "PK\x03\x04 archive/data.pkl"), "/zipped.safetensors\")");
+  expect_advice(scratch.write("zipped.bin", zipped), "/zipped.safetensors\")");
   expect_advice(scratch.write("old.safetensors", "\x80\x02\x8A\x0A"), "/old.safetensors.safetensors\")");
 }
 
-TEST(FileSystem, AGitLfsPointerIsRecognised) {
+TEST(FileSystem, AnArrayNamedLikeAPickleIsNotTakenForOne) {
+  const Scratch scratch;
+  TensorDict dict;
+  dict.set("archive/data.pkl", Tensor::ones({}));
+  write_tensors(scratch.path("x.npz"), dict);
+  expect_identical(read_tensors(scratch.path("x.npz")), dict);
+}
+
+TEST(FileSystem, AFileUnderTheWrongExtensionIsRecognised) {
+  const Scratch scratch;
+  for (const std::string right : every_format) {
+    write_tensors(scratch.path(right), ones(1));
+    for (const std::string wrong : every_format) {
+      if (wrong == right) continue;
+      const std::string path = scratch.write("misnamed" + wrong.substr(1), contents_of(scratch.path(right)));
+      expect_error([&] { read_tensors(path); }, {"looks like a " + right.substr(1) + " file"});
+    }
+  }
+}
+
+TEST(FileSystem, AFailedDownloadIsRecognised) {
   const Scratch scratch;
   const std::string path = scratch.write("x.safetensors", "version https://git-lfs.github.com/spec/v1\n");
   expect_error([&] { read_tensors(path); }, {"git lfs pull"});
+  expect_error([&] { read_tensors(scratch.write("x.npz", "<!DOCTYPE html>")); }, {"it is a web page"});
 }
 
 }  // namespace

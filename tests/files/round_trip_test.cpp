@@ -1,18 +1,18 @@
-#include <clocale>
+#include <cstdio>
 #include <cstring>
 #include <limits>
-#include <locale>
 #include <numeric>
+#include <sstream>
 
-#include "kindling/tensor_files.hpp"
+#include "files/bits.hpp"
 #include "support/backends.hpp"
-#include "support/expect.hpp"
 #include "support/files.hpp"
+#include "support/locale.hpp"
 
 namespace kindling::test {
 namespace {
 
-constexpr const char* both_formats[] = {"x.safetensors", "x.json"};
+constexpr const char* named_formats[] = {"x.safetensors", "x.json", "x.npz"};
 
 TensorDict round_trip(const TensorDict& dict, const char* name) {
   const Scratch scratch;
@@ -20,28 +20,23 @@ TensorDict round_trip(const TensorDict& dict, const char* name) {
   return read_tensors(scratch.path(name));
 }
 
-std::string bits_of(const Value& tensor) {
-  std::string bits(tensor.bytes(), '\0');
-  detail::copy_to_host("bits_of", tensor, bits.data(), tensor.numel(), tensor.dtype);
-  return bits;
+TensorDict without_bf16(TensorDict dict) {
+  dict.erase("bf16");
+  return dict;
 }
 
-void expect_identical(const TensorDict& actual, const TensorDict& expected) {
-  ASSERT_EQ(actual.names(), expected.names());
-  EXPECT_EQ(actual.metadata, expected.metadata);
-  for (const auto& [name, tensor] : expected) {
+/// In every format that can hold it: NumPy's have no bf16, and .npy takes one tensor at a time.
+void expect_all_keep(const TensorDict& dict) {
+  for (const std::string name : named_formats) {
     SCOPED_TRACE(name);
-    EXPECT_EQ(actual.at(name).device(), Device::cpu());
-    EXPECT_EQ(actual.at(name).dtype, tensor.dtype);
-    EXPECT_EQ(actual.at(name).shape, tensor.shape);
-    EXPECT_TRUE(bits_of(actual.at(name)) == bits_of(tensor));
+    const TensorDict held = name.ends_with(".npz") ? without_bf16(dict) : dict;
+    expect_identical(round_trip(held, name.c_str()), held);
   }
-}
-
-void expect_both_keep(const TensorDict& dict) {
-  for (const char* name : both_formats) {
+  for (const auto& [name, tensor] : without_bf16(dict)) {
     SCOPED_TRACE(name);
-    expect_identical(round_trip(dict, name), dict);
+    TensorDict one;
+    one.set("arr_0", tensor);
+    expect_identical(round_trip(one, "x.npy"), one);
   }
 }
 
@@ -91,14 +86,14 @@ TensorDict specimen(Device device = Device::cpu()) {
   return dict;
 }
 
-BACKEND_TEST(Files, KeepEveryDtypeToTheBit) { expect_both_keep(specimen(device)); }
+BACKEND_TEST(Files, KeepEveryDtypeToTheBit) { expect_all_keep(specimen(device)); }
 
 BACKEND_TEST(Files, HoldAViewsOwnElements) {
   TensorDict dict;
   dict.set("transposed", floats({1, 2, 3, 4, 5, 6}, {2, 3}).transpose());
   dict.set("expanded", ints({7, 8}).expand({2, 2}));
   dict.set("narrowed", bools({true, false, true}).narrow(0, 1, 2));
-  for (const char* name : both_formats) {
+  for (const char* name : named_formats) {
     const TensorDict loaded = round_trip(dict, name);
     expect_same(loaded.get("transposed"), Tensor::from({1, 4, 2, 5, 3, 6}, {3, 2}), exactly);
     expect_same(loaded.get<IntTensor>("expanded"), IntTensor::from({7, 8, 7, 8}, {2, 2}));
@@ -111,7 +106,7 @@ BACKEND_TEST(Files, HoldTensorsOfManyPieces) {
   TensorDict dict;
   dict.set("dense", counting);
   dict.set("strided", counting.transpose());
-  expect_identical(round_trip(dict, "x.safetensors"), dict);
+  for (const char* name : {"x.safetensors", "x.npz"}) expect_identical(round_trip(dict, name), dict);
 }
 
 BACKEND_TEST(Files, StoreABoolAsZeroOrOne) {
@@ -129,41 +124,60 @@ TEST(Files, KeepEveryHalfAndManyFloats) {
   dict.set("f32", from_bits<float>(finite_patterns<std::uint32_t>(0x7F800000)));
   dict.set("f64", from_bits<double>(finite_patterns<std::uint64_t>(0x7FF0000000000000)));
   dict.set("wrong if rounded twice", Tensor::from({7.038531e-26F, -7.038531e-26F}));
-  expect_both_keep(dict);
+  expect_all_keep(dict);
 }
 
 TEST(Files, KeepTheBitsOfANanOnlyInBinary) {
   TensorDict dict;
   dict.set("x", from_bits<float, std::uint32_t>({0xFFA00001}));
-  expect_identical(round_trip(dict, "x.safetensors"), dict);
+  for (const char* name : {"x.safetensors", "x.npz"}) expect_identical(round_trip(dict, name), dict);
   EXPECT_EQ(bits_of(round_trip(dict, "x.json").at("x")), bits_of(from_bits<float, std::uint32_t>({0x7FC00000}).raw()));
 }
 
-TEST(Files, MayHoldNothing) { expect_both_keep({}); }
+TEST(Files, MayHoldNothing) { expect_all_keep({}); }
 
 TEST(Files, OfVersionOneStillLoad) {
   expect_identical(read_tensors("tests/files/fixtures/version1.safetensors"), specimen());
   expect_identical(read_tensors("tests/files/fixtures/version1.json"), specimen());
+  expect_identical(read_tensors("tests/files/fixtures/version1.npz"), without_bf16(specimen()));
+  expect_same(read_tensor("tests/files/fixtures/version1.npy"), specimen().get("f64"), exactly);
 }
 
-TEST(Files, IgnoreTheCppLocale) {
-  struct DecimalComma : std::numpunct<char> {
-    char do_decimal_point() const override { return ','; }
-    char do_thousands_sep() const override { return '.'; }
-    std::string do_grouping() const override { return "\1"; }
-  };
+TEST(Files, InBinaryNeverYieldADamagedTensorOrNote) {
+  const Scratch scratch;
+  for (const std::string name : {"version1.safetensors", "version1.npz"}) {
+    const TensorDict expected = read_tensors("tests/files/fixtures/" + name);
+    const std::string whole = contents_of("tests/files/fixtures/" + name);
+    // A reader cannot tell damage to these words from their absence, as in another writer's file.
+    const std::size_t seal = whole.find(R"({"kindling.version")");
+    const std::size_t seal_end = whole.find(R"(":"xxh64)");
+    for (std::size_t at = 0; at < whole.size(); ++at) {
+      SCOPED_TRACE(testing::Message() << name << ", byte " << at);
+      std::string damaged = whole;
+      damaged[at] = static_cast<char>(damaged[at] ^ 1 << at % 8);
+      try {
+        TensorDict actual = read_tensors(scratch.write(name, damaged));
+        if (at >= seal && at < seal_end) actual.metadata = expected.metadata;
+        expect_identical(actual, expected);
+      } catch (const Error& error) {
+        EXPECT_NE(std::string(error.what()).find(name), std::string::npos);
+      }
+    }
+  }
+}
+
+TEST(Files, IgnoreTheLocale) {
   TensorDict dict = specimen();
-  dict.set("wide", Tensor::zeros({12}));
-  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new DecimalComma));
-  expect_both_keep(dict);
-  std::locale::global(before);
-}
+  dict.set("wide", Tensor::full({1234}, 0.5));
+  const DecimalCommaLocale locale;
+  expect_all_keep(dict);
+  expect_identical(read_tensors("tests/files/fixtures/version1.json"), specimen());
 
-TEST(Files, IgnoreTheCLocale) {
-  if (std::setlocale(LC_NUMERIC, "de_DE.UTF-8") == nullptr) GTEST_SKIP() << "the locale de_DE.UTF-8 is not installed";
-  expect_both_keep(specimen());
-  EXPECT_STREQ(std::localeconv()->decimal_point, ",");
-  EXPECT_NE(std::setlocale(LC_NUMERIC, "C"), nullptr);
+  // The locale was in force, and still is.
+  char printed[8];
+  std::snprintf(printed, sizeof printed, "%.1f", 0.5);
+  EXPECT_STREQ(printed, "0,5");
+  EXPECT_EQ((std::ostringstream() << 1234.5).str(), "1.234,5");
 }
 
 }  // namespace

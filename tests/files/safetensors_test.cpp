@@ -1,16 +1,13 @@
 #include <numeric>
 
-#include "kindling/tensor_files.hpp"
-#include "support/expect.hpp"
+#include "files/bits.hpp"
 #include "support/files.hpp"
 
 namespace kindling::test {
 namespace {
 
 std::string file_of(const std::string& header, const std::string& data = "") {
-  std::string length;
-  for (int shift = 0; shift < 64; shift += 8) length += static_cast<char>(header.size() >> shift);
-  return length + header + data;
+  return little_endian(header.size(), 8) + header + data;
 }
 
 std::string entry(const std::string& name, const std::string& dtype, const std::string& shape,
@@ -136,37 +133,6 @@ TEST(Safetensors, RefusesToWriteWhatItCouldNotReadBack) {
   TensorDict dict;
   dict.metadata["kindling.checksum"] = "mine";
   expect_error([&] { written(dict); }, {"kindling.checksum is reserved"});
-}
-
-TEST(Safetensors, ReadsEveryDtypeFromPython) {
-  const std::string path = foreign_file("generated/all_dtypes.safetensors");
-  if (path.empty()) GTEST_SKIP() << no_foreign_files;
-  const TensorDict dict = read_tensors(path);
-  EXPECT_EQ(dict.size(), 13);
-  EXPECT_EQ(dict.metadata, (std::map<std::string, std::string>{{"format", "pt"}, {"note", "two\nlines"}}));
-  const IntTensor counting = IntTensor::arange(6).reshape({2, 3});
-  for (const DType dtype : {DType::f64, DType::f32, DType::f16, DType::bf16}) {
-    expect_same(dict.get(to_string(dtype)), counting.to_float(dtype), exactly);
-  }
-  for (const DType dtype : {DType::i64, DType::i32, DType::i16, DType::i8, DType::u8}) {
-    expect_same(dict.get<IntTensor>(to_string(dtype)), counting.cast(dtype));
-  }
-  expect_same(dict.get<BoolTensor>("bool"), counting.to_bool());
-  expect_same(dict.get("é\"x"), counting.to_float(), exactly);
-  expect_same(dict.get("scalar"), Tensor::full({}, 42), exactly);
-  EXPECT_EQ(dict.get("empty").shape(), (Shape{0, 3}));
-}
-
-TEST(Safetensors, ReadsFilesFromOtherLibraries) {
-  const std::string codes = foreign_file("safetensors/candle/jfk-codes.safetensors");
-  const std::string weights = foreign_file("safetensors/safetensors-cpp/model.safetensors");
-  if (codes.empty() || weights.empty()) GTEST_SKIP() << no_foreign_files;
-  const auto ints = read_tensors(codes).get<IntTensor>("codes");
-  EXPECT_EQ(ints.shape(), (Shape{1, 2, 828}));
-  EXPECT_EQ(ints.sum().item(), 960640);
-  const TensorDict floats = read_tensors(weights);
-  EXPECT_EQ(floats.get("weight1").to_vector<double>().back(), 0.2801403670534558);
-  EXPECT_NEAR(floats.get("weight2").sum().item(), 126.67609970765007, 1e-12);
 }
 
 }  // namespace

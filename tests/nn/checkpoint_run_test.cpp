@@ -64,7 +64,7 @@ void train(Device device, bool compiled, const std::string& path, bool resume, i
 AUTODIFF_TEST(Checkpoint, AResumedRunEndsWithTheSameBits) {
   const Scratch scratch;
   for (const bool compiled : {false, true}) {
-    for (const std::string format : {".safetensors", ".json"}) {
+    for (const std::string format : {".safetensors", ".json", ".npz"}) {
       train(device, compiled, scratch.path("whole" + format), false);
       for (const int last_step : {1, 3, 5}) {
         SCOPED_TRACE(testing::Message() << format << (compiled ? ", compiled" : "") << ", step " << last_step);
@@ -96,7 +96,7 @@ AUTODIFF_TEST(Checkpoint, KeysAdamsMomentsByParameterName) {
 
 TEST(CheckpointRun, KeepsTheUsersNumbersAndStrings) {
   const Scratch scratch;
-  for (const char* name : {"x.safetensors", "x.json"}) {
+  for (const char* name : {"x.safetensors", "x.json", "x.npz"}) {
     save(scratch.path(name), {{"epoch", 3},
                               {"best", 0.1},
                               {"id", ~std::uint64_t{0}},

@@ -44,7 +44,7 @@ void expect_state(const nn::Module& model, const TensorDict& expected) {
 
 BACKEND_TEST(Checkpoint, RestoresEveryCellInPlace) {
   const Scratch scratch;
-  for (const char* name : {"net.safetensors", "net.json"}) {
+  for (const char* name : {"net.safetensors", "net.json", "net.npz"}) {
     SavedNet original;
     original.to(device);
     save(scratch.path(name), original);

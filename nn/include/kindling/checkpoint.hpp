@@ -60,7 +60,7 @@ class CheckpointPart {
 /// A whole run: `{{"model", model}, {"optimizer", optimizer}, {"rng", default_generator()}, {"epoch", epoch}}`.
 using Checkpoint = std::vector<CheckpointPart>;
 
-/// Writes a `.safetensors` or `.json` file. If this throws or the process dies, the old file is still whole.
+/// Writes a `.safetensors`, `.json` or `.npz` file. If this throws or the process dies, the old file is still whole.
 void save(const std::string& path, const nn::Module& model);
 void save(const std::string& path, const Checkpoint& parts);
 

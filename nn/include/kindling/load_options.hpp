@@ -11,7 +11,7 @@ struct LoadOptions {
   bool strict = true;
   /// Turns each saved name into the one to load it under. An empty result leaves that tensor out.
   std::function<std::string(const std::string&)> rename = nullptr;
-  /// Whether to refuse a file whose tensors do not match the checksum that it carries.
+  /// Whether to refuse a file whose contents do not match the checksum that it carries.
   bool verify_checksum = true;
 };
 

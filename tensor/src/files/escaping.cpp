@@ -65,11 +65,19 @@ std::string printable(std::string_view text) {
   return text.empty() ? out : out + "...";
 }
 
+void require_utf8(std::string_view text) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::size_t length = first_character(rest).length;
+    if (length == 0) reject("names and metadata must be UTF-8, and ", printable(text), " is not");
+    rest.remove_prefix(length);
+  }
+}
+
 std::string json_string(std::string_view text) {
+  require_utf8(text);
   std::string out = "\"";
   for (std::string_view rest = text; !rest.empty();) {
     const auto [code, length] = first_character(rest);
-    if (length == 0) reject("names and metadata must be UTF-8, and ", printable(text), " is not");
     if (code == '"' || code == '\\') out += '\\';
     append_character(out, code, rest.substr(0, length));
     rest.remove_prefix(length);

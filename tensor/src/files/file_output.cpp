@@ -81,7 +81,7 @@ OutputFile::~OutputFile() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
 }
 
-void OutputFile::append(std::span<const std::byte> bytes) {
+void OutputFile::append(std::string_view bytes) {
   overwrite(size_, bytes);
   size_ += bytes.size();
 #ifdef __linux__
@@ -94,7 +94,7 @@ void OutputFile::append(std::span<const std::byte> bytes) {
 #endif
 }
 
-void OutputFile::overwrite(std::uint64_t position, std::span<const std::byte> bytes) const {
+void OutputFile::overwrite(std::uint64_t position, std::string_view bytes) const {
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t wrote =
         ::pwrite(descriptor_.get(), bytes.data() + done, bytes.size() - done, static_cast<off_t>(position + done));

@@ -145,13 +145,17 @@ void parse_json(const InputFile& file, std::uint64_t position, std::uint64_t cou
   nlohmann::json::sax_parse(characters.next_block(), Characters::Iterator{}, &events);
 }
 
-void take_metadata(JsonPath path, const JsonToken& token, std::map<std::string, std::string>& metadata) {
+void take_metadata(JsonPath path, const JsonToken& token, Metadata& metadata) {
   if (path.size() == 1) {
     if (!token.is_object() && token.type != Type::null) reject("its metadata is ", token, ", not an object");
   } else {
-    if (token.type != Type::string) reject("the metadata for ", printable(path[1]), " is ", token, ", not a string");
-    metadata.emplace(path[1], token.text);
+    take_note(path[1], token, metadata);
   }
+}
+
+void take_note(const std::string& key, const JsonToken& token, Metadata& metadata) {
+  if (token.type != Type::string) reject("the metadata for ", printable(key), " is ", token, ", not a string");
+  metadata.emplace(key, token.text);
 }
 
 void take_sizes(JsonPath path, const JsonToken& token, SizeList& sizes) {

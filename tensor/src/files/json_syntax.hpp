@@ -46,14 +46,20 @@ class JsonHandler {
 /// Streams `count` bytes of a file through `handler`. Rejects bad syntax, a repeated key, and deep nesting.
 void parse_json(const InputFile& file, std::uint64_t position, std::uint64_t count, JsonHandler& handler);
 
+using Metadata = std::map<std::string, std::string>;
+
 /// Takes a token of a metadata object, which lies at the first key of `path`: an object of strings, or null.
-void take_metadata(JsonPath path, const JsonToken& token, std::map<std::string, std::string>& metadata);
+void take_metadata(JsonPath path, const JsonToken& token, Metadata& metadata);
+/// Takes the value of one of its keys.
+void take_note(const std::string& key, const JsonToken& token, Metadata& metadata);
 
 using SizeList = std::optional<std::vector<std::uint64_t>>;
 
 /// Takes a token of an array of sizes, whose `path` starts with a tensor's name and the array's. It keeps one size more
 /// than `max_rank` at most.
 void take_sizes(JsonPath path, const JsonToken& token, SizeList& sizes);
+
+void require_utf8(std::string_view text);
 
 /// A JSON string, with its quotes. Rejects text that is not UTF-8.
 std::string json_string(std::string_view text);

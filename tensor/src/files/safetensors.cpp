@@ -1,13 +1,12 @@
 // The length of the header as a u64, the header in JSON, then the tensors' bytes. docs/checkpoints.md has the rules.
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 #include <vector>
 
 #include "src/files/formats.hpp"
 #include "src/files/json_syntax.hpp"
-#include "src/files/xxh64.hpp"
+#include "src/files/seal.hpp"
 
 namespace kindling::detail {
 namespace {
@@ -15,8 +14,6 @@ namespace {
 constexpr std::uint64_t max_header_bytes = 100'000'000;
 constexpr std::uint64_t header_start = sizeof(std::uint64_t);
 constexpr std::string_view metadata_key = "__metadata__";
-constexpr const char* version_key = "kindling.version";
-constexpr const char* checksum_key = "kindling.checksum";
 
 /// "F32", "BOOL" and so on.
 std::string type_name(DType dtype) {
@@ -39,18 +36,8 @@ std::string compact(const Shape& shape) {
   return text;
 }
 
-/// The checksum is the sum of one hash for each tensor, so it still holds after another writer has reordered them.
 Xxh64 start_hash(const std::string& name, const Layout& layout) {
-  const std::string description = concat(name, ':', type_name(layout.dtype), compact(layout.shape));
-  Xxh64 seed;
-  seed.update(std::as_bytes(std::span(description)));
-  return Xxh64(seed.digest());
-}
-
-std::string checksum_text(std::uint64_t sum) {
-  char digits[16];
-  const std::string hex(digits, std::to_chars(std::begin(digits), std::end(digits), sum, 16).ptr);
-  return concat("xxh64:", std::string(sizeof digits - hex.size(), '0'), hex);
+  return hash_labelled(concat(name, ':', type_name(layout.dtype), compact(layout.shape)));
 }
 
 /// A tensor's place among the data.
@@ -81,7 +68,7 @@ class HeaderReader : public JsonHandler {
   }
 
   std::vector<Extent> extents;
-  std::map<std::string, std::string> metadata;
+  Metadata metadata;
 
  private:
   void finish_entry(const std::string& name) {
@@ -138,15 +125,14 @@ std::vector<const Extent*> in_file_order(const std::vector<Extent>& extents, std
 }
 
 /// Reads straight into the tensor, and hashes each piece while it is still in cache.
-void read_elements(const InputFile& file, std::uint64_t position, const Value& tensor, Xxh64* hash) {
+void read_into(const InputFile& file, std::uint64_t position, const Value& tensor, Xxh64* hash) {
   constexpr std::size_t piece_bytes = 256 << 10;
   const std::span<std::byte> bytes(tensor.data(), tensor.bytes());
   for (std::size_t done = 0; done < bytes.size(); done += piece_bytes) {
     const std::span<std::byte> piece = bytes.subspan(done, std::min(piece_bytes, bytes.size() - done));
     file.read(position + done, piece.data(), piece.size());
     if (hash != nullptr) hash->update(piece);
-    if (tensor.dtype != DType::boolean) continue;
-    for (std::byte& truth : piece) truth = std::byte{truth != std::byte{0}};
+    if (tensor.dtype == DType::boolean) normalize_bools(piece);
   }
 }
 
@@ -161,25 +147,19 @@ std::vector<const TensorDict::Entry*> in_writing_order(const TensorDict& dict) {
   return ordered;
 }
 
-/// The rest of the header, after Kindling's own metadata.
+/// The header's entries for the tensors, each after a comma.
 std::string describe(const TensorDict& dict, const std::vector<const TensorDict::Entry*>& ordered) {
-  std::string text;
-  for (const auto& [key, note] : dict.metadata) {
-    if (key == version_key || key == checksum_key) reject("the metadata key ", key, " is reserved");
-    text += concat(',', json_string(key), ':', json_string(note));
-  }
-  text += '}';
-
   std::map<std::string_view, std::uint64_t> begins;
   std::uint64_t covered = 0;
   for (const auto* entry : ordered) begins[entry->first] = std::exchange(covered, covered + entry->second.bytes());
+  std::string text;
   for (const auto& [name, tensor] : dict) {
     if (name == metadata_key) reject("safetensors reserves the name ", name);
     text +=
         concat(',', json_string(name), R"(:{"dtype":")", type_name(tensor.dtype), R"(","shape":)",
                compact(tensor.shape), R"(,"data_offsets":[)", begins[name], ',', begins[name] + tensor.bytes(), "]}");
   }
-  return text + '}';
+  return text;
 }
 
 }  // namespace
@@ -188,9 +168,7 @@ TensorDict read_safetensors(const InputFile& file, const ReadOptions& options) {
   const std::uint64_t header_bytes = read_header_length(file);
   HeaderReader header;
   parse_json(file, header_start, header_bytes, header);
-  if (const auto version = header.metadata.extract(version_key)) check_format_version(version.mapped());
-  const auto checksum = header.metadata.extract(checksum_key);
-  const bool verify = checksum && options.verify_checksum;
+  const Seal seal(header.metadata, options);
   const std::uint64_t data_start = header_start + header_bytes;
   const std::vector<const Extent*> ordered = in_file_order(header.extents, file.size() - data_start);
 
@@ -200,29 +178,25 @@ TensorDict read_safetensors(const InputFile& file, const ReadOptions& options) {
   std::uint64_t sum = 0;
   for (const Extent* extent : ordered) {
     Xxh64 hash = start_hash(extent->name, extent->layout);
-    read_elements(file, data_start + extent->begin, dict.at(extent->name), verify ? &hash : nullptr);
+    read_into(file, data_start + extent->begin, dict.at(extent->name), seal.is_checked() ? &hash : nullptr);
     sum += hash.digest();
   }
-  if (verify && checksum.mapped() != checksum_text(sum)) {
-    reject(
-        "it is damaged: its tensors do not match its checksum. If another program changed them on purpose, pass "
-        "{.verify_checksum = false}");
-  }
+  seal.check(sum);
   return dict;
 }
 
 void write_safetensors(OutputFile& file, const TensorDict& dict) {
   const std::vector<const TensorDict::Entry*> ordered = in_writing_order(dict);
-  std::string header =
-      concat("{\"", metadata_key, "\":{\"", version_key, "\":\"", format_version, "\",\"", checksum_key, "\":\"");
-  const std::uint64_t checksum_position = header_start + header.size();
-  header += concat(checksum_text(0), '"', describe(dict, ordered));
+  const auto opening = [&](std::uint64_t sum) {
+    return concat("{\"", metadata_key, "\":", sealed_json(dict.metadata, sum));
+  };
+  std::string header = concat(opening(0), describe(dict, ordered), '}');
   header.resize((header.size() + 7) / 8 * 8, ' ');
   const std::uint64_t header_bytes = header.size();
   if (header_bytes > max_header_bytes) {
     reject("its names and metadata take ", header_bytes, " bytes, and the limit is ", max_header_bytes);
   }
-  file.append(std::as_bytes(std::span(&header_bytes, 1)));
+  file.append(bytes_of(header_bytes));
   file.append(header);
 
   std::uint64_t sum = 0;
@@ -234,8 +208,7 @@ void write_safetensors(OutputFile& file, const TensorDict& dict) {
     });
     sum += hash.digest();
   }
-  const std::string checksum = checksum_text(sum);
-  file.overwrite(checksum_position, std::as_bytes(std::span(checksum)));
+  file.overwrite(header_start, opening(sum));
 }
 
 }  // namespace kindling::detail

@@ -1,11 +1,16 @@
 #include "kindling/tensor_dict.hpp"
 
-#include "kindling/detail/file_input.hpp"
+#include "src/files/formats.hpp"
 
 namespace kindling {
 
 using detail::fail;
 using detail::printable;
+
+const char* detail::tensor_type_name(Kind kind) {
+  if (kind == Kind::floating) return "Tensor";
+  return kind == Kind::integer ? "IntTensor" : "BoolTensor";
+}
 
 void TensorDict::set(std::string name, const Value& value) {
   if (!value.defined()) fail("TensorDict::set", "the tensor for ", printable(name), " is undefined");
@@ -28,9 +33,8 @@ const Value& TensorDict::of_kind(std::string_view name, Kind kind) const {
   const Value& value = at(name);
   const Kind actual = kind_of(value.dtype);
   if (actual != kind) {
-    const char* prefix = actual == Kind::integer ? "Int" : "Bool";
-    fail("TensorDict::get", printable(name), " holds ", value.dtype, "; use get<",
-         actual == Kind::floating ? "" : prefix, "Tensor>");
+    fail("TensorDict::get", printable(name), " holds ", value.dtype, "; use get<", detail::tensor_type_name(actual),
+         '>');
   }
   return value;
 }

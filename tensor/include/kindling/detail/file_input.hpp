@@ -2,6 +2,7 @@
 
 // What the readers of checkpoints and data files share.
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -68,16 +69,37 @@ class InputFile {
   std::uint64_t size_ = 0;
 };
 
+/// Bytes that can only be read in order.
+class ByteStream {
+ public:
+  ByteStream() = default;
+  ByteStream(const ByteStream&) = delete;
+  ByteStream& operator=(const ByteStream&) = delete;
+  virtual ~ByteStream() = default;
+
+  /// Returns how many bytes it read: fewer than `count` only at the end, once any checksum has been verified.
+  virtual std::size_t read(void* to, std::size_t count) = 0;
+};
+
 /// A file's contents from start to end, inflated if it is gzipped.
-class InflatingReader {
+class InflatingReader final : public ByteStream {
  public:
   explicit InflatingReader(const InputFile& file);
 
-  /// Returns how many bytes it read: fewer than `count` only at the end, once gzip's checksum has been verified.
-  std::size_t read(void* to, std::size_t count);
+  std::size_t read(void* to, std::size_t count) override;
 
  private:
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> stream_;
 };
+
+/// The most that the compressed contents of one file may come to.
+inline constexpr std::uint64_t max_inflated_bytes = std::uint64_t{64} << 30;
+
+/// Reads a tensor whose elements are the rest of a stream, which takes `stored_bytes` on the disk. Memory starts at a
+/// size that those justify, and grows only as data arrives to bear `layout` out.
+Value read_elements(ByteStream& stream, std::uint64_t stored_bytes, const Layout& layout, std::endian byte_order);
+
+/// Turns every byte that is not 0 into 1.
+void normalize_bools(std::span<std::byte> bytes);
 
 }  // namespace kindling::detail

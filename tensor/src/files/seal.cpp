@@ -1,0 +1,64 @@
+#include "src/files/seal.hpp"
+
+#include <charconv>
+
+#include "src/files/formats.hpp"
+
+namespace kindling::detail {
+namespace {
+
+constexpr const char* version_key = "kindling.version";
+constexpr const char* checksum_key = "kindling.checksum";
+
+std::uint64_t sum_of_hashes(const Metadata& metadata) {
+  std::uint64_t sum = 0;
+  for (const auto& [key, note] : metadata) {
+    Xxh64 hash = hash_labelled(key);
+    hash.update(std::as_bytes(std::span(note)));
+    sum += hash.digest();
+  }
+  return sum;
+}
+
+std::string checksum_text(std::uint64_t sum) {
+  char digits[16];
+  const std::string hex(digits, std::to_chars(std::begin(digits), std::end(digits), sum, 16).ptr);
+  return concat("xxh64:", std::string(sizeof digits - hex.size(), '0'), hex);
+}
+
+}  // namespace
+
+Xxh64 hash_labelled(std::string_view label) {
+  Xxh64 seed;
+  seed.update(std::as_bytes(std::span(label)));
+  return Xxh64(seed.digest());
+}
+
+std::string sealed_json(const Metadata& metadata, std::uint64_t tensor_hashes) {
+  std::string text = concat(sealed_json_start, '"', format_version, R"(",")", checksum_key, R"(":")",
+                            checksum_text(tensor_hashes + sum_of_hashes(metadata)), '"');
+  for (const auto& [key, note] : metadata) {
+    if (key == version_key || key == checksum_key) reject("the metadata key ", key, " is reserved");
+    text += concat(',', json_string(key), ':', json_string(note));
+  }
+  return text + '}';
+}
+
+Seal::Seal(Metadata& metadata, const ReadOptions& options) {
+  if (const auto version = metadata.extract(version_key)) check_format_version(version.mapped());
+  if (const auto checksum = metadata.extract(checksum_key); checksum && options.verify_checksum) {
+    checksum_ = checksum.mapped();
+    note_hashes_ = sum_of_hashes(metadata);
+  }
+}
+
+void Seal::check(std::uint64_t tensor_hashes) const {
+  if (checksum_ && *checksum_ != checksum_text(tensor_hashes + note_hashes_)) reject_as_damaged("its checksum");
+}
+
+void reject_as_damaged(std::string_view checksum) {
+  reject("it is damaged: its contents do not match ", checksum,
+         ". If another program changed them on purpose, pass {.verify_checksum = false}");
+}
+
+}  // namespace kindling::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+// The format version and the checksum, which travel among a binary file's metadata, where other readers ignore them.
+//
+// The checksum is a sum of hashes, one for each tensor and each note, so it still holds after another writer has
+// reordered them. A format passes in its tensors' share of that sum.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "kindling/tensor_files.hpp"
+#include "src/files/json_syntax.hpp"
+#include "src/files/xxh64.hpp"
+
+namespace kindling::detail {
+
+/// How the result of `sealed_json` begins.
+inline constexpr std::string_view sealed_json_start = R"({"kindling.version":)";
+
+/// A hash that is yet to take some bytes, and depends on what they are called.
+Xxh64 hash_labelled(std::string_view label);
+
+/// The metadata as a JSON object, with the version and the checksum. Its length does not depend on `tensor_hashes`.
+std::string sealed_json(const Metadata& metadata, std::uint64_t tensor_hashes);
+
+class Seal {
+ public:
+  /// Takes the version and the checksum, if any, out of a file's metadata. Rejects a version that cannot be read.
+  Seal(Metadata& metadata, const ReadOptions& options);
+
+  /// Whether `check` will look at its argument.
+  bool is_checked() const { return checksum_.has_value(); }
+  void check(std::uint64_t tensor_hashes) const;
+
+ private:
+  std::optional<std::string> checksum_;
+  std::uint64_t note_hashes_ = 0;
+};
+
+/// Rejects contents that do not match `checksum`, with the way to read it all the same.
+[[noreturn]] void reject_as_damaged(std::string_view checksum);
+
+}  // namespace kindling::detail
