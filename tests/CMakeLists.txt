@@ -37,3 +37,12 @@ endforeach()
 
 # The files' tests build zip archives, and read what is expected of other programs' files.
 target_link_libraries(test_files PRIVATE ZLIB::ZLIB nlohmann_json::nlohmann_json)
+
+if(KINDLING_BUILD_EXAMPLES)
+  add_executable(test_tool tool/tool_test.cpp)
+  target_link_libraries(test_tool PRIVATE kindling_test_support)
+  target_compile_definitions(test_tool PRIVATE KINDLING_TOOL="$<TARGET_FILE:kindling-tool>")
+  add_dependencies(test_tool kindling-tool)
+  kindling_set_warnings(test_tool)
+  add_test(NAME tool COMMAND test_tool --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()

@@ -37,5 +37,8 @@ run(${CMAKE_COMMAND} -S project -B build -G ${GENERATOR} -D CMAKE_PREFIX_PATH=${
   -D CMAKE_CXX_COMPILER=${CXX_COMPILER} -D CMAKE_CUDA_COMPILER=${CUDA_COMPILER} -D "CMAKE_CXX_FLAGS=${CXX_FLAGS}")
 run(${CMAKE_COMMAND} --build build)
 run(${scratch}/build/custom_kernel)
+if(HAS_TOOL)
+  run(${scratch}/moved/bin/kindling inspect ${checkout}/tests/files/fixtures/version1.npy)
+endif()
 
 file(REMOVE_RECURSE ${scratch})
