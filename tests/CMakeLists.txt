@@ -46,3 +46,8 @@ if(KINDLING_BUILD_EXAMPLES)
   kindling_set_warnings(test_tool)
   add_test(NAME tool COMMAND test_tool --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()
+
+# Built with the tests, but run only by `./dev parity`, since its other half needs Python's packages.
+add_executable(kindling-interop interop/main.cpp)
+target_link_libraries(kindling-interop PRIVATE kindling::kindling)
+kindling_set_warnings(kindling-interop)

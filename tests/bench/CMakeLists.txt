@@ -6,3 +6,7 @@ kindling_set_warnings(kindling-bench)
 if(KINDLING_BUILD_TESTS)
   add_test(NAME bench COMMAND kindling-bench --device best --seconds 0.01)
 endif()
+
+add_executable(kindling-bench-files files.cpp)
+target_link_libraries(kindling-bench-files PRIVATE kindling::kindling)
+kindling_set_warnings(kindling-bench-files)
