@@ -1,6 +1,7 @@
 #include "kindling/detail/file_input.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -8,6 +9,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <limits>
+#include <memory>
 #include <new>
 #include <system_error>
 
@@ -16,7 +18,28 @@
 namespace kindling::detail {
 namespace {
 
-constexpr std::size_t largest_read = std::size_t{1} << 30;
+/// Small enough that a page which the system has just zeroed is still in cache when it is filled.
+constexpr std::size_t largest_read = 256 << 10;
+
+// Faulting fresh memory in, a page at a time, takes longer than filling it from the page cache. These two hints avoid
+// most of those faults, and do no harm where they are refused.
+#ifdef MADV_POPULATE_WRITE
+void advise(void* memory, std::size_t bytes, int advice) {
+  static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  if (std::align(page, page, memory, bytes) != nullptr) ::madvise(memory, bytes - bytes % page, advice);
+}
+
+void prefer_huge_pages(void* memory, std::size_t bytes) {
+  if (bytes >= 2 << 20) advise(memory, bytes, MADV_HUGEPAGE);
+}
+
+void fault_in(void* memory, std::size_t bytes) {
+  if (bytes >= 128 << 10) advise(memory, bytes, MADV_POPULATE_WRITE);
+}
+#else
+void prefer_huge_pages(void* /*memory*/, std::size_t /*bytes*/) {}
+void fault_in(void* /*memory*/, std::size_t /*bytes*/) {}
+#endif
 
 int open_for_reading(const std::string& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
@@ -57,6 +80,7 @@ Value allocate_on_host(const Layout& layout) {
   static_cast<Layout&>(value) = layout;
   value.backend = &Device::cpu().backend();
   value.storage = value.backend->allocate(layout.bytes());
+  prefer_huge_pages(value.data(), layout.bytes());
   return value;
 }
 
@@ -73,8 +97,9 @@ InputFile::InputFile(const std::string& path) : descriptor_(open_for_reading(pat
 
 void InputFile::read(std::uint64_t position, void* to, std::size_t count) const {
   for (std::size_t done = 0; done < count;) {
-    const ssize_t got = ::pread(descriptor(), static_cast<char*>(to) + done, std::min(count - done, largest_read),
-                                static_cast<off_t>(position + done));
+    const std::span piece(static_cast<char*>(to) + done, std::min(count - done, largest_read));
+    fault_in(piece.data(), piece.size());
+    const ssize_t got = ::pread(descriptor(), piece.data(), piece.size(), static_cast<off_t>(position + done));
     if (got == 0) reject("it is truncated: it ends at byte ", position + done);
     if (got < 0 && errno != EINTR) reject_with_errno();
     if (got > 0) done += static_cast<std::size_t>(got);
