@@ -67,6 +67,21 @@ TEST(Json, ReadsNumbersHoweverTheyAreSpelled) {
   expect_values(read_text(with_tensor("i32", "[3]", "[-0, 3.0, 1e3]")).get<IntTensor>("w"), {0, 3, 1000});
 }
 
+TEST(Json, ReadsAVersionAndSizesWrittenAsFloats) {
+  const TensorDict dict = read_text(
+      R"({"format": "kindling", "version": 1.0, "tensors": {"w": {"dtype": "u8", "shape": [2.0], "data": [1, 2]}}})");
+  expect_values(dict.get<IntTensor>("w"), {1, 2});
+  expect_refused(with_tensor("u8", "[1.5]", "[1]"), "must be an array of whole numbers, and has 1.5");
+}
+
+TEST(Json, SaysHowToMendWhatLenientWritersLeave) {
+  for (const char* data : {"[NaN]", "[Infinity]", "[-Infinity]"}) {
+    expect_refused(with_tensor("f32", "[1]", data), R"(write "NaN" and "Infinity" in quotes)");
+  }
+  expect_refused("// tuned by hand\n" + with_tensor("f32", "[]", "[1]"), "JSON has no comments");
+  expect_refused(std::string("\xFF\xFE{\0}\0", 6), "not in UTF-8");
+}
+
 TEST(Json, RefusesAnElementThatItsDtypeCannotHold) {
   const std::pair<std::string, std::string> cases[] = {
       {"u8", "256"},    {"u64", "-1"},      {"i32", "1.5"},  {"i64", "9223372036854775808"},

@@ -1,4 +1,4 @@
-// Kindling's JSON format, as docs/checkpoints.md gives it. Elements stream between the file and the tensors.
+// Kindling's JSON format, as docs/formats.md gives it. Elements stream between the file and the tensors.
 
 #include <optional>
 #include <set>
@@ -17,6 +17,12 @@ DType parse_dtype(std::string_view tensor, const JsonToken& token) {
     if (token.text == to_string(static_cast<DType>(i))) return static_cast<DType>(i);
   }
   reject(printable(tensor), " has the dtype ", token, ", which Kindling does not support");
+}
+
+/// Writers that keep every number as a double may spell a size as 3.0.
+JsonToken as_size(const JsonToken& token) {
+  const bool is_whole = token.type == Type::number && token.value.fits(DType::u32);
+  return is_whole ? JsonToken{Type::number, token.value.as<std::uint64_t>()} : token;
 }
 
 /// Fills a tensor from the tokens inside its "data" array.
@@ -80,7 +86,7 @@ class DocumentReader : public JsonHandler {
       if (token.text != "kindling") reject("its format is ", token, ", not \"kindling\"");
       has_format_ = true;
     } else if (path[0] == "version") {
-      check_format_version(to_string(token));
+      check_format_version(to_string(as_size(token)));
       has_version_ = true;
     }
   }
@@ -110,7 +116,7 @@ class DocumentReader : public JsonHandler {
     } else if (path[2] == "dtype") {
       fields_.dtype = parse_dtype(path[1], token);
     } else if (path[2] == "shape") {
-      take_sizes(path.subspan(1), token, fields_.shape);
+      take_sizes(path.subspan(1), as_size(token), fields_.shape);
     } else if (path[2] == "data" && path.size() == 3) {
       if (!token.is_array()) reject("the data of ", printable(path[1]), " is ", token, ", not an array");
       fields_.has_data = true;

@@ -63,13 +63,13 @@ class Characters {
   Characters(const InputFile& file, std::uint64_t position, std::uint64_t count)
       : file_(file), position_(position), end_(position + count) {}
 
-  Iterator next_block() {
+  [[gnu::noinline]] Iterator next_block() {
     if (position_ == end_) return {};
     block_.resize(std::min<std::uint64_t>(end_ - position_, 1 << 16));
     file_.read(position_, block_.data(), block_.size());
     // nlohmann_json would take a zero for the end, and ignore what follows.
     if (const std::size_t zero = block_.find('\0'); zero != std::string::npos) {
-      reject("byte ", position_ + zero, " is zero, which JSON in UTF-8 never has");
+      reject("byte ", position_ + zero, " is zero: it is damaged, or its JSON is not in UTF-8");
     }
     position_ += block_.size();
     return {this, block_.data(), block_.data() + block_.size()};
@@ -81,6 +81,12 @@ class Characters {
   std::uint64_t end_;
   std::string block_;
 };
+
+/// For what lenient writers leave, Python's `json.dump` among them, by the character at which the parser stopped.
+std::string_view advice_after(std::string_view last_read) {
+  if (last_read.ends_with('N') || last_read.ends_with('I')) return R"(; write "NaN" and "Infinity" in quotes)";
+  return last_read.ends_with('/') || last_read.ends_with('#') ? "; JSON has no comments" : "";
+}
 
 /// Turns nlohmann_json's SAX events into tokens with paths.
 class Events {
@@ -108,9 +114,10 @@ class Events {
     return true;
   }
 
-  static bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const std::exception& error) {
-    const std::string_view message = error.what();
-    reject("its JSON is not valid: ", printable(message.substr(message.find(' ') + 1)));  // after the error's number
+  static bool parse_error(std::size_t /*position*/, const std::string& last_read, const std::exception& error) {
+    std::string_view message = error.what();
+    message.remove_prefix(message.find(' ') + 1);  // the error's number
+    reject("its JSON is not valid: ", printable(message), advice_after(last_read));
   }
 
  private:

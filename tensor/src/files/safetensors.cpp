@@ -1,4 +1,4 @@
-// The length of the header as a u64, the header in JSON, then the tensors' bytes. docs/checkpoints.md has the rules.
+// The length of the header as a u64, the header in JSON, then the tensors' bytes. docs/formats.md has the rules.
 
 #include <algorithm>
 #include <optional>
