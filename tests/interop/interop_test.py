@@ -183,6 +183,11 @@ class Interop(unittest.TestCase):
         np.savez(self.folder / "theirs.npz", **model.state_dict())
         self.assert_kindling_trains_alike(model, "theirs.npz")
 
+    def test_a_state_dict_in_fortran_order(self):
+        model = Net()
+        WRITERS["rearranged.npz"]({k: v.numpy() for k, v in model.state_dict().items()}, self.folder / "theirs.npz")
+        self.assert_kindling_trains_alike(model, "theirs.npz")
+
     def test_the_two_lines_convert_a_pickle(self):
         for name, zipped in [("model's.pt", True), ("pytorch_model.bin", True), ("old.ckpt", False)]:
             model = Net()

@@ -126,6 +126,13 @@ BACKEND_TEST(Checkpoint, KeepsTies) {
   expect_state(untied, original.state_dict());
 }
 
+BACKEND_TEST(Checkpoint, WritesOneParameterByItself) {
+  const Scratch scratch;
+  const Parameter weight(floats({1, 2}));
+  write_tensor(scratch.path("weight.npy"), weight);
+  expect_values(read_tensor(scratch.path("weight.npy")), {1, 2}, exactly);
+}
+
 TEST(Checkpoint, ATiedCellNeedsOneNameAndOneValue) {
   SavedPair model(true);
   TensorDict dict;
