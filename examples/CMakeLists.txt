@@ -11,6 +11,7 @@ foreach(source IN LISTS sources)
 endforeach()
 kindling_add_example(demo demo/main.cpp)
 kindling_add_example(gpt gpt/main.cpp)
+kindling_add_example(train_csv train_csv/main.cpp)
 add_subdirectory(tool)
 
 # This one looks for nvcc by itself, and should find it only if the library uses it.

@@ -50,8 +50,6 @@ bool run_copies(const Op& op, Inputs inputs, Inputs outputs, bool failure_may_be
     case OpId::hamming_distance: return inputs[0].numel() == 0 && fill(0);
     case OpId::prod: return inputs[0].numel() == 0 && fill(1);
     case OpId::mean: return inputs[0].numel() == 0 && fill(NAN);
-    case OpId::linear: return inputs[0].numel() == 0 && (inputs.size() == 3 ? put(inputs[2], outputs[0]) : fill(0));
-    case OpId::cross_entropy: return inputs[0].numel() == 0 && fill(0);
     case OpId::check: return inputs[0].numel() == 0;
     default: return false;
   }
