@@ -18,6 +18,7 @@ foreach(suite tensor files backends capture autograd nn data)
     add_test(NAME ${suite} COMMAND test_${suite} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
+target_link_libraries(test_data PRIVATE nlohmann_json::nlohmann_json)
 add_subdirectory(resume)
 
 # The backends' tests also reach their private headers.

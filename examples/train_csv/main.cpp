@@ -76,7 +76,9 @@ double train(const Options& options, Device device) {
   const std::string& target = options.target;
   const data::Table table = all.drop_missing({target});
   if (table.row_count() < 8) throw std::runtime_error("fewer than 8 rows have a value for " + target);
-  const std::vector<std::string> inputs = choose_inputs(table.drop(options.ignore).drop({target}));
+  std::vector<std::string> left_out = options.ignore;
+  left_out.push_back(target);
+  const std::vector<std::string> inputs = choose_inputs(table.drop(left_out));
   const data::Schema target_schema = table.select({target}).schema();
   const std::size_t classes = classes_of(target_schema.columns[0]).size();
 

@@ -103,5 +103,6 @@ inline Options parse_options(Words words) {
     else throw std::runtime_error("there is no option '" + word + "'; --help lists them");
     // clang-format on
   }
+  if (options.steps == 0) throw std::runtime_error("--steps must be at least 1");
   return options;
 }

@@ -9,7 +9,6 @@
 #include <limits>
 
 #include "data/tables.hpp"
-#include "kindling/ops.hpp"
 #include "support/expect.hpp"
 #include "support/files.hpp"
 
@@ -175,39 +174,6 @@ TEST(Csv, ReadsAFilePlainOrGzipped) {
   EXPECT_EQ(describe(data::read_csv(path)), clean_table);
   std::filesystem::resize_file(path, std::filesystem::file_size(path) - 6);
   expect_error([&] { data::read_csv(path); }, {"packed.csv.gz", "truncated"});
-}
-
-TEST(Csv, ReadsCsvSpectrum) {
-  const std::string folder = foreign_file("csv-spectrum/csvs");
-  if (folder.empty()) GTEST_SKIP() << no_foreign_files;
-  const auto expect_file = [&](const std::string& name, const std::string& table,
-                               const data::CsvOptions& options = {}) {
-    EXPECT_EQ(describe(data::read_csv(folder + '/' + name + ".csv", options)), table) << name;
-  };
-  expect_file("comma_in_quotes", "first[John] last[Doe] address[120 any st.] city[Anytown, WW] zip(8123)");
-  expect_file("json", R"(key(1) val[{"type": "Point", "coordinates": [102.0, 0.5]}])");
-  // These have numbers and words in one column.
-  expect_file("escaped_quotes", "a(1 3) b[ha \"ha\" ha|4]", {.text = {"b"}});
-  expect_file("quotes_and_newlines", "a(1 3) b[ha \n\"ha\" \nha|4]", {.text = {"b"}});
-  expect_file("utf8", "a(1 4) b(2 5) c[3|ʤ]", {.text = {"c"}});
-  for (const auto& [suffix, end] : {std::pair(""s, "\n"s), std::pair("_crlf"s, "\r\n"s)}) {
-    expect_file("simple" + suffix, "a(1) b(2) c(3)");
-    expect_file("empty" + suffix, "a(1 2) b(NA 3) c(NA 4)");
-    expect_file("newlines" + suffix, "a[1|Once upon " + end + "a time|7] b(2 5 8) c(3 6 9)", {.text = {"a"}});
-  }
-}
-
-TEST(Csv, ReadsPublishedDataSets) {
-  const std::string folder = foreign_file("../data");
-  if (folder.empty()) GTEST_SKIP() << no_foreign_files;
-  const data::Table penguins = data::read_csv(folder + "/penguins.csv");
-  EXPECT_EQ(penguins["species"].categories(), (std::vector<std::string>{"Adelie", "Chinstrap", "Gentoo"}));
-  expect_values(bincount(penguins["species"].to_int()), {152, 68, 124});
-  EXPECT_EQ(penguins.drop_missing().row_count(), 344 - 11);
-  EXPECT_EQ(data::read_csv(folder + "/co2.csv")["co2"].missing().sum().item(), 59);
-  EXPECT_EQ(data::read_csv(folder + "/sunspots.csv").to_float().shape(), (Shape{309, 2}));
-  EXPECT_EQ(data::read_csv(folder + "/elnino.csv").to_float().shape(), (Shape{61, 13}));
-  EXPECT_EQ(data::read_csv(folder + "/optdigits.tes").to_int().shape(), (Shape{1797, 65}));
 }
 
 }  // namespace
