@@ -21,25 +21,15 @@ namespace {
 /// Small enough that a page which the system has just zeroed is still in cache when it is filled.
 constexpr std::size_t largest_read = 256 << 10;
 
-// Faulting fresh memory in, a page at a time, takes longer than filling it from the page cache. These two hints avoid
-// most of those faults, and do no harm where they are refused.
+/// Faulting fresh memory in a page at a time takes longer than filling it from the page cache. Huge pages are no cure:
+/// on a virtual machine that hands free memory back to its host, they are slower still.
+void fault_in([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
 #ifdef MADV_POPULATE_WRITE
-void advise(void* memory, std::size_t bytes, int advice) {
   static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-  if (std::align(page, page, memory, bytes) != nullptr) ::madvise(memory, bytes - bytes % page, advice);
-}
-
-void prefer_huge_pages(void* memory, std::size_t bytes) {
-  if (bytes >= 2 << 20) advise(memory, bytes, MADV_HUGEPAGE);
-}
-
-void fault_in(void* memory, std::size_t bytes) {
-  if (bytes >= 128 << 10) advise(memory, bytes, MADV_POPULATE_WRITE);
-}
-#else
-void prefer_huge_pages(void* /*memory*/, std::size_t /*bytes*/) {}
-void fault_in(void* /*memory*/, std::size_t /*bytes*/) {}
+  if (bytes < largest_read / 2 || std::align(page, page, memory, bytes) == nullptr) return;
+  ::madvise(memory, bytes - bytes % page, MADV_POPULATE_WRITE);  // only a hint, which older kernels refuse
 #endif
+}
 
 int open_for_reading(const std::string& path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
@@ -80,7 +70,6 @@ Value allocate_on_host(const Layout& layout) {
   static_cast<Layout&>(value) = layout;
   value.backend = &Device::cpu().backend();
   value.storage = value.backend->allocate(layout.bytes());
-  prefer_huge_pages(value.data(), layout.bytes());
   return value;
 }
 
