@@ -132,10 +132,11 @@ TEST(Dataset, AnExceptionArrivesAsItIsAtItsOwnBatch) {
     } catch (const BadSample& bad) {
       EXPECT_EQ(bad.position, 5);
     }
-    EXPECT_EQ(loader.position().sample, 4);
+    EXPECT_EQ(loader.position().epoch, 1);
 
     is_broken = false;
-    loader.set_position(loader.position());
+    loader.continue_epoch();
+    EXPECT_EQ(loader.position().sample, 4);
     EXPECT_EQ(draw_epoch(loader).size(), 4);
   }
 }

@@ -118,6 +118,25 @@ TEST(Loader, StartsANewEpochAfterAnAbandonedLoop) {
   EXPECT_EQ(loader.position().epoch, 2);
 }
 
+TEST(Loader, ResumesAfterABreakAsItWouldHaveGoneOn) {
+  for (const bool continues : {false, true}) {
+    for (int taken = 1; taken <= 3; ++taken) {
+      Counting loader = counting(6, {.batch_size = 2, .shuffle = true, .seed = 1});
+      int count = 0;
+      for ([[maybe_unused]] const auto& batch : loader) {
+        if (++count == taken) break;
+      }
+      if (continues) loader.continue_epoch();
+      Counting resumed = counting(6, {.batch_size = 2, .shuffle = true, .seed = 2});
+      resumed.set_position(loader.position());
+      const Batches next = epoch_of(loader);
+      EXPECT_EQ(next.size(), continues ? 3 - taken : 3);
+      EXPECT_EQ(epoch_of(resumed), next);
+      EXPECT_EQ(epoch_of(resumed), epoch_of(loader));
+    }
+  }
+}
+
 TEST(Loader, LoopsMayNest) {
   Counting loader = counting(2, {});
   Samples outer;

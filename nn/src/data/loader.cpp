@@ -67,6 +67,11 @@ LoaderBase::LoaderBase(std::int64_t sample_count, detail::SampleFunction sample_
 
 std::int64_t LoaderBase::size() const { return batch_count(sample_count_, options_); }
 
+LoaderBase::Position LoaderBase::position() const {
+  const bool was_abandoned = !resuming_ && position_.sample > 0 && loop_.expired();
+  return was_abandoned ? Position{position_.seed, position_.epoch + 1, 0} : position_;
+}
+
 void LoaderBase::set_position(const Position& position) {
   if (position.epoch < 0 || position.sample < 0 || position.sample > sample_count()) {
     fail("Loader::set_position", "there is no sample ", position.sample, " of epoch ", position.epoch, " among ",
@@ -77,13 +82,14 @@ void LoaderBase::set_position(const Position& position) {
 }
 
 LoaderBase::Pass LoaderBase::start_pass() {
-  const bool was_abandoned = !resuming_ && position_.sample > 0;
-  if (was_abandoned) position_ = {position_.seed, position_.epoch + 1, 0};
+  loop_.reset();  // a loop that is still under way keeps its epoch to itself
+  position_ = position();
   return {position_};
 }
 
 Values LoaderBase::next_batch(Pass& pass) {
   if (std::exchange(resuming_, false)) pass = {position_};
+  loop_ = pass.lifetime;
   const std::int64_t count = std::min<std::int64_t>(options_.batch_size, sample_count_ - pass.position.sample);
   // The epoch ends only when a loop asks for more, so a run that was saved on its last batch resumes with none left.
   if (count == 0 || (options_.drop_last && count < options_.batch_size)) {

@@ -62,9 +62,12 @@ class LoaderBase {
   std::int64_t size() const;
   std::int64_t sample_count() const { return sample_count_; }
 
-  const Position& position() const { return position_; }
+  /// Where the next batch comes from. Once a loop has ended, in any way, that is the start of the next epoch.
+  Position position() const;
   /// The next batch will be the one that followed `position`. Throws if that is outside the data.
   void set_position(const Position& position);
+  /// After a `break` or an exception, makes the next loop, or a run that is saved now, finish that loop's epoch.
+  void continue_epoch() { resuming_ = true; }
 
  protected:
   /// The state of one loop over the data.
@@ -72,6 +75,7 @@ class LoaderBase {
     Position position;
     Value order = {};                                          ///< of the samples of tensors, if they are shuffled
     std::shared_ptr<detail::Prefetcher> prefetcher = nullptr;  ///< of a dataset's batches
+    std::shared_ptr<void> lifetime = std::make_shared<char>();
   };
 
   LoaderBase(std::vector<Value> tensors, const LoaderOptions& options);
@@ -90,11 +94,12 @@ class LoaderBase {
   std::int64_t sample_count_;
   LoaderOptions options_;
   Position position_;
+  std::weak_ptr<void> loop_;  ///< the lifetime of the loop that `position_` belongs to
   bool resuming_ = false;
 };
 
 /// Cuts tensors with one first axis, or a `Dataset`, into batches: `for (auto [x, y] : loader)`. Each loop is a new
-/// epoch, but for the first after `load` or `set_position`, which finishes the epoch that was under way.
+/// epoch, but for the first after `load`, `set_position` or `continue_epoch`, which finishes the epoch under way.
 template <class... Sources>
 class Loader : public LoaderBase {
  public:
