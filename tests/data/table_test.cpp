@@ -129,6 +129,22 @@ BACKEND_TEST(Standardizer, PassesOverMissingValuesAndConstants) {
   }
 }
 
+BACKEND_TEST(Standardizer, KeepsSmallDifferencesFromALargeMean) {
+  const Scratch scratch;
+  const Tensor x = floats({1700000050, 1700000054}, {2, 1}, DType::f64);
+  data::Standardizer fitted(1);
+  fitted.to(device);
+  fitted.fit(x);
+  save(scratch.path("x.json"), fitted);
+  data::Standardizer loaded(1);
+  loaded.to(device);
+  load(scratch.path("x.json"), loaded);
+  expect_values(loaded(x), {-1, 1}, exactly);
+  expect_values(loaded.inverse(loaded(x)), {1700000050, 1700000054}, exactly);
+  EXPECT_EQ(loaded(x.cast(DType::f32)).dtype(), DType::f32);
+  EXPECT_EQ(loaded.inverse(x.cast(DType::f32)).dtype(), DType::f32);
+}
+
 BACKEND_TEST(Standardizer, TravelsWithItsModel) {
   struct Model : nn::Module {
     data::Standardizer inputs{1};

@@ -8,7 +8,9 @@
 namespace kindling::data {
 
 Standardizer::Standardizer(Dim features, const StandardizerOptions& options)
-    : mean(Tensor::zeros({features})), scale(Tensor::ones({features})), options_(options) {}
+    : mean(Tensor::zeros({features}, {.dtype = DType::f64})),
+      scale(Tensor::ones({features}, {.dtype = DType::f64})),
+      options_(options) {}
 
 void Standardizer::fit(const Tensor& x) {
   check_shape(x);
@@ -21,23 +23,25 @@ void Standardizer::fit(const Tensor& x) {
   const BoolTensor present = ~isnan(rows);
   const Tensor count = maximum(present.sum(0), 1).to_float(DType::f64);
   const auto average = [&](const Tensor& values) { return where(present, values, 0).sum(0) / count; };
-  const Tensor center = average(rows);
+  const Tensor estimate = average(rows);
+  const Tensor center = estimate + average(rows - estimate);  // takes out the rounding of a long sum
   const Tensor deviation = sqrt(average((rows - center) * (rows - center)));
-  // The mean of a constant is off by its rounding, which must not be blown up to 1.
-  const Tensor rounding = abs(center) * count * std::numeric_limits<double>::epsilon();
+  // A constant may be off by its rounding, which must not be blown up to 1.
+  const Tensor rounding = abs(center) * std::numeric_limits<double>::epsilon();
+  to(DType::f64);  // the model may have been converted
   mean.assign(center);
-  scale.assign(where((deviation > rounding) & (deviation.cast(scale.dtype()) > 0), deviation, 1));
+  scale.assign(where(deviation > rounding, deviation, 1));
 }
 
 Tensor Standardizer::operator()(const Tensor& x) const {
   check_shape(x);
   const Tensor center = mean.value();
-  return ((options_.impute ? where(isnan(x), center, x) : x) - center) / scale.value();
+  return (((options_.impute ? where(isnan(x), center, x) : x) - center) / scale.value()).cast(x.dtype());
 }
 
 Tensor Standardizer::inverse(const Tensor& standardized) const {
   check_shape(standardized);
-  return standardized * scale.value() + mean.value();
+  return (standardized * scale.value() + mean.value()).cast(standardized.dtype());
 }
 
 void Standardizer::check_shape(const Tensor& x) const {

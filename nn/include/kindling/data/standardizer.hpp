@@ -9,7 +9,7 @@ struct StandardizerOptions {
 };
 
 /// Gives each feature mean 0 and variance 1. Make it a field of your model, so that it is moved, saved and loaded with
-/// the weights. Until `fit` or `load` it changes nothing.
+/// the weights. Until `fit` or `load` it changes nothing. It works in f64, and its results have the dtype of its input.
 class Standardizer : public nn::Module {
  public:
   explicit Standardizer(Dim features, const StandardizerOptions& options = {});
