@@ -1,6 +1,7 @@
 #include "kindling/checkpoint.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "kindling/detail/file_input.hpp"
 #include "kindling/tensor_files.hpp"
@@ -27,6 +28,30 @@ Slots slots_of(const nn::Module& model) {
   return slots;
 }
 
+/// For each parameter, what follows `prefix` in the first name that the slots have for it there; or nothing.
+std::vector<std::string> names_under(const std::string& prefix, const std::vector<Parameter>& parameters,
+                                     const Slots& slots) {
+  std::map<const void*, std::string> by_cell;
+  for (const detail::TensorSlot& slot : slots.tensors) {
+    if (slot.name.starts_with(prefix)) by_cell.emplace(slot.cell, slot.name.substr(prefix.size()));
+  }
+  std::vector<std::string> names;
+  names.reserve(parameters.size());
+  for (const Parameter& parameter : parameters) names.push_back(by_cell[parameter.cell().get()]);
+  return names;
+}
+
+/// What the other parts call the parameters. If one module has them all, its own name is left out.
+std::vector<std::string> names_in_run(const std::vector<Parameter>& parameters, const Slots& slots) {
+  const auto unknown = [](const auto& names) { return std::count(names.begin(), names.end(), ""); };
+  std::vector<std::string> full = names_under("", parameters, slots);
+  for (const std::string& module : slots.modules) {
+    std::vector<std::string> names = names_under(module + '.', parameters, slots);
+    if (unknown(names) == unknown(full)) return names;
+  }
+  return full;
+}
+
 Slots slots_of(const Checkpoint& parts, std::string_view caller) {
   Slots slots;
   for (const CheckpointPart& part : parts) {
@@ -41,6 +66,9 @@ Slots slots_of(const Checkpoint& parts, std::string_view caller) {
       }
     }
     part.add_to(slots);
+  }
+  for (const auto& [name, optimizer] : std::exchange(slots.optimizers, {})) {
+    slots.add(optimizer->named_states_as(names_in_run(optimizer->parameters(), slots)), name);
   }
   return slots;
 }

@@ -66,8 +66,9 @@ CheckpointPart::CheckpointPart(std::string name, const nn::Module& module)
       }) {}
 
 CheckpointPart::CheckpointPart(std::string name, const optim::Optimizer& optimizer)
-    : name_(std::move(name)),
-      add_([&optimizer](const std::string& prefix, Slots& slots) { slots.add(optimizer.named_states(), prefix); }) {}
+    : name_(std::move(name)), add_([&optimizer](const std::string& prefix, Slots& slots) {
+        slots.optimizers.emplace_back(prefix, &optimizer);
+      }) {}
 
 CheckpointPart::CheckpointPart(std::string name, const optim::EMA& average)
     : name_(std::move(name)),

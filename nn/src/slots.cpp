@@ -7,6 +7,7 @@
 #include "kindling/detail/cell.hpp"
 #include "kindling/detail/file_input.hpp"
 #include "kindling/detail/interceptor.hpp"
+#include "kindling/ops.hpp"
 
 namespace kindling::detail {
 namespace {
@@ -22,9 +23,18 @@ bool same_bits(const Value& a, const Value& b) {
   return a.dtype == b.dtype && elements_as<std::byte>(a, a.dtype) == elements_as<std::byte>(b, b.dtype);
 }
 
-/// Floats round to a narrower dtype, but an integer that wrapped would be another number altogether.
+bool overflows(const Tensor& numbers, DType dtype) {
+  // A recording cannot look at numbers.
+  if (size_of(dtype) > size_of(numbers.dtype()) || Interceptor::current()) return false;
+  const BoolTensor infinite = isinf(numbers.cast(dtype));
+  return infinite.any().item() && (infinite & ~isinf(numbers)).any().item();
+}
+
+/// Floats round to a narrower dtype, but one that overflowed, or an integer that wrapped, would be another number.
 bool survives_cast(const Value& tensor, DType dtype) {
-  if (tensor.dtype == dtype || kind_of(dtype) != Kind::integer) return true;
+  if (tensor.dtype == dtype) return true;
+  if (kind_of(dtype) == Kind::floating) return !overflows(Tensor(tensor), dtype);
+  if (kind_of(dtype) != Kind::integer) return true;
   const auto all_fit = [dtype](const auto& numbers) {
     return std::all_of(numbers.begin(), numbers.end(), [dtype](Scalar number) { return number.fits(dtype); });
   };
@@ -165,7 +175,11 @@ LoadResult restore(const Slots& slots, const TensorDict& saved, bool strict, con
     if (slot.variable == nullptr) refuse_constant(slot.name);
   }
   Match found = match(slots, saved, wording);
-  throw_if_unfit(found, strict, wording);
+  const auto is_saved = [&](const TextSlot& slot) { return saved.metadata.contains(slot.name); };
+  const bool loads_nothing = found.filled.empty() && std::none_of(slots.texts.begin(), slots.texts.end(), is_saved) &&
+                             !found.leftovers.missing_keys.empty();
+  if (loads_nothing && !strict) found.problems.emplace_back("no name matches, so nothing would be loaded");
+  throw_if_unfit(found, strict || loads_nothing, wording);
 
   // Conversion can run out of memory, so all of it comes before the first change.
   std::vector<Value> converted;

@@ -5,11 +5,18 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "kindling/load_options.hpp"
 #include "kindling/state.hpp"
 #include "kindling/tensor_dict.hpp"
+
+namespace kindling::optim {
+
+class Optimizer;
+
+}  // namespace kindling::optim
 
 namespace kindling::detail {
 
@@ -41,6 +48,8 @@ struct Slots {
   std::vector<TensorSlot> tensors;
   std::vector<TextSlot> texts;
   std::vector<std::string> modules;  ///< the names of the parts that are modules
+  /// Parts that have no slots yet, since their names depend on the other parts.
+  std::vector<std::pair<std::string, const optim::Optimizer*>> optimizers;
 };
 
 /// The words for "CALLER: SUBJECT does not fit the TARGET: x is [2] in the SOURCE and [3] in the TARGET".
@@ -55,7 +64,8 @@ struct Wording {
 TensorDict renamed(const TensorDict& dict, const std::function<std::string(const std::string&)>& rename,
                    std::string_view caller);
 
-/// Fills the slots from `saved`, or changes nothing and throws with every reason.
+/// Fills the slots from `saved`, or changes nothing and throws with every reason. Even if not `strict`, one name must
+/// match.
 LoadResult restore(const Slots& slots, const TensorDict& saved, bool strict, const Wording& wording);
 
 }  // namespace kindling::detail

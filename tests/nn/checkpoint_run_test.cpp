@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <limits>
+
 #include "kindling/checkpoint.hpp"
 #include "kindling/compile.hpp"
 #include "kindling/nn/dropout.hpp"
@@ -92,6 +95,63 @@ AUTODIFF_TEST(Checkpoint, KeysAdamsMomentsByParameterName) {
   load(scratch.path("x.json"), {{"w", fresh}, {"optimizer", after}});
   after.step((-fresh.sum()).backward());
   expect_values(fresh.value(), {0.7738007});
+}
+
+AUTODIFF_TEST(Checkpoint, NamesAnOptimizersParametersAsTheOtherPartsDo) {
+  const Scratch scratch;
+  const std::string path = scratch.path("x.json");
+  const NoisyNet model(device);
+  optim::Adam before(optim::Groups{{model.hidden.parameters()}, {model.head.parameters()}});
+  before.step((model.hidden.bias.value().sum() + 100 * model.head.bias.value().sum()).backward());
+  for (Checkpoint run : {Checkpoint{{"model", model}}, Checkpoint{{"hidden", model.hidden}, {"head", model.head}}}) {
+    run.insert(run.begin(), {"optimizer", before});
+    save(path, run);
+    expect_values(read_tensors(path).get("optimizer.head.bias.exp_avg"), {10, 10, 10});
+
+    const optim::Adam swapped(optim::Groups{{model.head.parameters()}, {model.hidden.parameters()}});
+    run[0] = {"optimizer", swapped};
+    load(path, run);
+    const NamedStates states = swapped.named_states();
+    const auto first_bias = std::ranges::find(states, "bias.exp_avg", &NamedStates::value_type::first);
+    ASSERT_TRUE(first_bias != states.end());
+    expect_values(Tensor(first_bias->second.read()), {10, 10, 10});
+  }
+}
+
+TEST(CheckpointRun, IsSavedAtTheNextEpochAfterABreak) {
+  const Scratch scratch;
+  data::Loader loader(std::tuple{IntTensor::arange(6)}, {.batch_size = 2});
+  loader.begin();
+  save(scratch.path("x.json"), {{"loader", loader}});
+  load(scratch.path("x.json"), {{"loader", loader}});
+  EXPECT_EQ(loader.position().epoch, 1);
+  expect_values(std::get<0>(*loader.begin()), {0, 1});
+}
+
+TEST(CheckpointRun, LoadingNothingIsAnErrorEvenIfNotStrict) {
+  const Scratch scratch;
+  const std::string path = scratch.path("x.json");
+  const nn::Linear model(2, 2);
+  save(path, model);
+  expect_error([&] { load(path, {{"model", model}}, {.strict = false}); },
+               {"nothing would be loaded", "missing from the file: model.weight", "not in the run: "});
+  save(path, {{"model", model}});
+  expect_error([&] { load(path, {{"net", model}}, {.strict = false}); }, {"nothing would be loaded"});
+}
+
+TEST(CheckpointRun, AFloatMayRoundButNotOverflow) {
+  const Scratch scratch;
+  const std::string path = scratch.path("x.json");
+  float best = 1;
+  save(path, {{"best", 1e300}});
+  expect_error([&] { load(path, {{"best", best}}); }, {"best has a number that f32 cannot hold"});
+  EXPECT_EQ(best, 1);
+  save(path, {{"best", std::numeric_limits<double>::infinity()}});
+  load(path, {{"best", best}});
+  EXPECT_EQ(best, std::numeric_limits<float>::infinity());
+  save(path, {{"w", State(Tensor::full({}, 1e5))}});
+  const State<Tensor> half(Tensor::zeros({}, {.dtype = DType::f16}));
+  expect_error([&] { load(path, {{"w", half}}); }, {"w has a number that f16 cannot hold"});
 }
 
 TEST(CheckpointRun, KeepsTheUsersNumbersAndStrings) {

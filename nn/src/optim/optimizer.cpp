@@ -1,5 +1,6 @@
 #include "kindling/optim/optimizer.hpp"
 
+#include <map>
 #include <set>
 
 #include "kindling/detail/fail.hpp"
@@ -56,16 +57,45 @@ NamedStates Optimizer::rate_states() const {
   return {{"lr", lr_}, {"schedule_step", scheduled_->step}, {"schedule_is_on", scheduled_->is_on}};
 }
 
-NamedStates Optimizer::named_states() const {
-  NamedStates named = rate_states();
-  std::set<std::string> taken;
+NamedStates Optimizer::member_states(const std::vector<std::string>& names) const {
+  NamedStates named;
+  std::set<std::string> taken(names.begin(), names.end());
   for (std::size_t i = 0; i < members_.size(); ++i) {
-    // Two models may use the same names, and a bare parameter has none.
-    std::string prefix = members_[i].parameter.name();
-    if (prefix.empty() || !taken.insert(prefix).second) prefix += (prefix.empty() ? "" : ".") + std::to_string(i);
+    std::string prefix = names[i];
+    if (prefix.empty()) {
+      // Two models may use the same names, and a bare parameter has none.
+      prefix = members_[i].parameter.name();
+      if (prefix.empty() || !taken.insert(prefix).second) prefix += (prefix.empty() ? "" : ".") + std::to_string(i);
+    }
     for (const auto& [name, state] : members_[i].states) named.emplace_back(detail::concat(prefix, '.', name), state);
   }
   return named;
+}
+
+NamedStates Optimizer::named_states() const {
+  NamedStates named = rate_states();
+  for (auto& entry : member_states(std::vector<std::string>(members_.size()))) named.push_back(std::move(entry));
+  return named;
+}
+
+NamedStates Optimizer::named_states_as(const std::vector<std::string>& names) const {
+  if (names.size() != members_.size()) {
+    detail::fail(name_, "got ", names.size(), " names for ", members_.size(), " parameters");
+  }
+  std::map<const detail::Cell*, std::string> new_names;
+  for (const auto& [name, state] : member_states(names)) new_names.emplace(state.cell().get(), name);
+  NamedStates named = named_states();  // a subclass may have more
+  for (auto& [name, state] : named) {
+    if (const auto found = new_names.find(state.cell().get()); found != new_names.end()) name = found->second;
+  }
+  return named;
+}
+
+std::vector<Parameter> Optimizer::parameters() const {
+  std::vector<Parameter> all;
+  all.reserve(members_.size());
+  for (const Member& member : members_) all.push_back(member.parameter);
+  return all;
 }
 
 void Optimizer::set_lr(double lr) {

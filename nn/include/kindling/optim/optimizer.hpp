@@ -63,6 +63,10 @@ class Optimizer {
 
   /// Every cell of this optimizer. Those that belong to a parameter start with its name, or else its position.
   virtual NamedStates named_states() const;
+  /// The same, with a name for each of `parameters()` in the place of its own. An empty one changes nothing.
+  NamedStates named_states_as(const std::vector<std::string>& names) const;
+  /// Those of all groups, in order.
+  std::vector<Parameter> parameters() const;
 
  protected:
   /// One parameter's share of a step.
@@ -106,6 +110,7 @@ class Optimizer {
   };
 
   NamedStates rate_states() const;
+  NamedStates member_states(const std::vector<std::string>& names) const;
   Tensor next_lr() const;
   void follow_parameters();
 
