@@ -20,8 +20,8 @@ inline constexpr const char* usage =
   --device NAME         cpu, cuda, cuda:N or best (default: best)
 
 For a file that could be read in two ways, these set the CsvOptions that the error names:
-  --text COLUMN, --missing TEXT, --skip-lines N (each may be repeated), --first-line N, --header true|false,
-  --separator C, --decimal C, --encoding NAME, --unknown-as-missing
+  --text COLUMN, --missing TEXT, --skip-lines N (each may be repeated), --first-line N, --last-line N,
+  --header true|false, --separator C, --decimal C, --encoding NAME, --unknown-as-missing
 )";
 
 struct Options {
@@ -93,6 +93,7 @@ inline Options parse_options(Words words) {
     else if (word == "--missing") options.csv.missing.push_back(words.text());
     else if (word == "--skip-lines") options.csv.skip_lines.push_back(words.number<std::int64_t>());
     else if (word == "--first-line") options.csv.first_line = words.number<std::int64_t>();
+    else if (word == "--last-line") options.csv.last_line = words.number<std::int64_t>();
     else if (word == "--header") options.csv.header = words.boolean();
     else if (word == "--separator") options.csv.separator = words.character();
     else if (word == "--decimal") options.csv.decimal = words.character();

@@ -63,6 +63,65 @@ TEST(CsvErrors, AnAmbiguousHeader) {
   }
 }
 
+TEST(CsvErrors, AFirstRowThatCouldBeEither) {
+  for (const char* file :
+       {",0\n0,1.5\n1,2.5\n", "0\n1.5\n2.5\n", "0,1,2\n10,20,30\n5,1,7\n", "land,2019,2020\nA,1900,2000\nB,12,15\n",
+        "land,2019,2020\nA,1900,2000\n", "Adelie,None\nAdelie,3.5\nGentoo,4.5\n",
+        "Adelie,lost\nAdelie,3.5\nGentoo,4.5\n", "Anna,-\nBob,3.5\nCy,4.5\n", "Anna,<0.1\nBob,3.5\n"}) {
+    expect_refusal(file, {"line 1", "a column's name or a value", "{.header"});
+  }
+}
+
+TEST(CsvErrors, ATitleOrAHeader) {
+  std::string survey = "Survey,March\nanswer,town\n";
+  for (int pair = 0; pair < 60; ++pair) survey += "red,Oslo\nblue,Rome\n";
+  const std::vector<std::string_view> parts = {"line 1, column 1", "a title or the header", "{.first_line = 2}"};
+  for (const std::string& file : {survey, "name,height,\n,cm,kg\nA,170,60\n"s, "time,,temp\ns,m,C\n1,2,3\n"s}) {
+    expect_refusal(file, parts);
+    expect_refusal(file, parts, {.header = true});
+  }
+  expect_refusal("name,\nAnna,1\nBob,2\n", parts, {.header = true});
+  EXPECT_EQ(data::parse_csv(survey.substr(survey.find("answer"))).row_count(), 120);
+  EXPECT_EQ(data::parse_csv(survey, {.first_line = 2})["town"].categories().size(), 2);
+}
+
+TEST(CsvErrors, Totals) {
+  for (const std::string footer : {"Total,6\nSource: ONS,\n", "Total (all regions),7\n", "Mean,2\nStd dev,1\n",
+                                   "Yhteensä,6\n", "Yhteensä,6\n,\nLähde,\n"}) {
+    expect_refusal("region,n\nN,1\nS,2\nE,3\n" + footer,
+                   {"line 5, column 1 (region)", "sums up", "above it with {.last_line = 4}"});
+  }
+  expect_refusal("Art;Masse\nA;37,5\nB;38,0\nA;32,5\nSumme;108,0\n", {"line 5", "every row with {.last_line = 5}"});
+  expect_refusal("k,m,l\nA,3750,39.1\nB,3800,39.5\nA,3250,40.3\n,10800,118.9\n", {"line 5, column 2 (m)", "sums up"});
+}
+
+TEST(CsvErrors, NotesBelowTheTable) {
+  const std::string table = "species,island,mass,sex\nA,x,3750,f\nB,y,3800,m\n";
+  for (const std::string note : {"Source: Palmer,,,\n", "Source: Gorman, Fraser,,\n", "See notes,,,\nmore,,,\n"}) {
+    expect_refusal(table + note, {"line 4, column 1 (species)", "a note below", "{.last_line = 3}"});
+  }
+  expect_refusal(table + ",,,\nConfidential,,,\n", {"line 5", "a note below"}, {.text = {"species"}});
+}
+
+TEST(CsvErrors, DatesAndTimesProveNoDecimalPoint) {
+  for (const char* file : {"t;v\n08.30;1,250\n09.45;2,500\n", "t;v\n01.02;1.250\n02.02;2.500\n03.02;980\n",
+                           "t\tv\n1.1\t1.250\n1.2\t2.500\n", "t;v\n0.125;1,234\n"}) {
+    expect_refusal(file, {"line 2, column 2 (v)", "thousands", "{.decimal"});
+  }
+}
+
+TEST(CsvErrors, StrayWordsAmongFewValues) {
+  for (const char* file : {"a,b\n1,#DIV/0!\n2,#VALUE!\n3,4\n4,4\n", "a,b\n1,-\n2,-\n3,5\n4,n.a.\n5,5\n",
+                           "a,b\n1,lost\n2,broken\n3,5\n4,5\n5,5\n", "a,b\n1,-\n2,yes\n3,no\n4,yes\n"}) {
+    expect_refusal(file, {"line 2, column 2 (b)", "{.missing}", "{.text}"});
+  }
+}
+
+TEST(CsvErrors, NumbersWithSpacesAndNoSeparator) {
+  expect_refusal("100 200\n300 400\n", {"line 1, column 1", "one number or several", "{.decimal}"});
+  expect_table("100 200\n300 400\n", "column_1(100200 300400)", {.decimal = '.'});
+}
+
 TEST(CsvErrors, ARareCategoryIsNotTakenForAHeader) {
   expect_refusal("emu,NA\ntit,1\ntit,2\n", {"line 1", "a column's name or a value"});
   expect_refusal("emu\ntit\ntit\ntit\nowl\n", {"line 1", "a column's name or a value"});
@@ -81,7 +140,8 @@ TEST(CsvErrors, NumbersNeverBecomeCategories) {
   for (const std::string cell : {"about 3", "#DIV/0!", "-", "1e999", "1 2", "0x10", "３", "1.2.3"}) {
     expect_refusal("a,b\n1,1\n" + cell + ",2\n4,3\n", {"line 3, column 1 (a)", cell, "is not a number", "{.text}"});
   }
-  for (const std::string cell : {"12 kg", "$5", "5%", "(3.5)", "3.5-", "€ 1 234", "<0.1", "4m2"}) {
+  for (const std::string cell :
+       {"12 kg", "$5", "5%", "(3.5)", "3.5-", "€ 1 234", "<0.1", "4m2", "5K", "3kWh", "1.5A", "CHF 12"}) {
     expect_refusal("a,b\n" + cell + ",1\n" + cell + ",2\n", {"line 2, column 1 (a)", "is not a number"});
   }
   expect_refusal("a,b\nlost,1\nlost,2\nlost,3\n7,4\n", {"line 2", "\"lost\"", "{.missing}"});
@@ -89,8 +149,7 @@ TEST(CsvErrors, NumbersNeverBecomeCategories) {
 
 TEST(CsvErrors, RowsThatAreNotData) {
   expect_refusal("a,b\nkg,m\n1,2\n3,4\n", {"line 2", "\"kg\"", "{.skip_lines}"});
-  expect_refusal("Sunspots, yearly\n\nyear,n\n1700,5\n", {"line 3, column 1", "{.first_line}"});
-  expect_refusal("who,n\nAnn,1\nBo,2\nTOTAL:,3\n", {"line 4, column 1 (who)", "{.skip_lines = {4}}"});
+  expect_refusal("who,n\nAnn,1\nBo,2\nTOTAL:,3\n", {"line 4, column 1 (who)", "{.last_line = 3}"});
   expect_table("who,n\nAnn,1\nBo,2\nTotal,3\n", "who[Ann|Bo|Total] n(1 2 3)", {.text = {"who"}});
   expect_refusal("a,b\nx,y\na,b\nx,y\n", {"line 3 repeats the header"});
   expect_refusal("x\n1\n\n2\n", {"line 3", "a missing value or no row"});
@@ -125,6 +184,7 @@ TEST(CsvErrors, BadOptions) {
   expect_refusal(file, {"separator must be"}, {.separator = '"'});
   expect_refusal(file, {"decimal must be"}, {.decimal = ';'});
   expect_refusal(file, {"first_line is 0"}, {.first_line = 0});
+  expect_refusal(file, {"last_line is 1", "before line 2"}, {.first_line = 2, .last_line = 1});
   expect_refusal(file, {"skip_lines has 0"}, {.skip_lines = {0}});
   expect_refusal(file, {"no encoding named Elvish"}, {.encoding = "Elvish"});
   expect_refusal(file, {"not both"}, {.text = {"a"}, .schema = data::Schema{}});

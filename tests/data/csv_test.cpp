@@ -77,13 +77,29 @@ TEST(Csv, PassesOverEmptyRowsAndPadding) {
 
 TEST(Csv, PassesOverATitle) {
   expect_clean({"Rain report\n" + clean, "Rain report,,\n,,\n" + clean, "Rain, by city\n\n" + clean,
-                "# from: a, b, c\n# on: Monday\n" + clean, "Rate,100\n" + clean, "Place,Values,\n" + clean,
+                "# from: a, b, c\n# on: Monday\n" + clean, "Rate,100\n" + clean, "Place,Values,\n\n" + clean,
                 "Rain, by city\n" + replaced(clean, ",", ";"), "# " + clean});
   expect_table("\"Wet\" places\na,b,c\n" + clean, clean_table, {.first_line = 3});
   expect_table("# made by hand\n1,5\n3,2\n", "column_1(1 3) column_2(5 2)");
 }
 
+TEST(Csv, PassesOverATitleAsWideAsTheTable) {
+  expect_table("Penguins, Palmer Station\n\nspecies,mass\nA,1\nB,2\n", "species[A|B] mass(1 2)");
+  expect_table("Weights\n\nkg\n1.5\n", "kg(1.5)");
+  expect_table("species,mass\n\nA,1\nB,2\n", "species[A|B] mass(1 2)");
+  expect_table("Doses,,,\ngene,0,10,50\nx,1,2,7\ny,3,5,1\n", "gene[x|y] 0(1 3) 10(2 5) 50(7 1)", {.header = true});
+}
+
+TEST(Csv, KeepsLastRowsThatAreSamples) {
+  expect_table("who,n\nAnn,1\nBo,2\nCy,\n", "who[Ann|Bo|Cy] n(1 2 NA)");
+  expect_table("who,n\nA B,1\nBo,2\n\nA B,\n", "who[A B|Bo|A B] n(1 2 NA)");
+  expect_table("film,n\nUp,1\nJaws,2\nTotal Recall,3\n", "film[Up|Jaws|Total Recall] n(1 2 3)");
+  expect_table("y\n1\n-1\n1\n1\n", "y(1 -1 1 1)");
+}
+
 TEST(Csv, LeavesOutTheLinesThatItIsTold) {
+  expect_table("a,b\n1,2\n3,4\n\nA \"note\n\"unclosed", "a(1 3) b(2 4)", {.last_line = 3});
+  expect_table("n\n1\n2\n3\n6\n", "n(1 2 3 6)", {.last_line = 5});
   expect_table("a,b\nkg,m\n1,2\n3,4\nTotal,6\n", "a(1 3) b(2 4)", {.skip_lines = {2, 5}});
 }
 
@@ -102,6 +118,7 @@ TEST(Csv, KeepsEveryRowOfAFileWithoutAHeader) {
 TEST(Csv, FindsAHeaderByWhatIsBelowIt) {
   expect_table(",a\n0,5\n1,6\n", "column_1(0 1) a(5 6)");
   expect_table("a,,c\n1,2,3\n", "a(1) column_2(2) c(3)");
+  expect_table("Name,City\nAnna,Oslo\nBob,Rome\n", "Name[Anna|Bob] City[Oslo|Rome]");
   expect_table("yes,no\n10,20\n", "yes(10) no(20)");
   expect_table("word,mood\nfun,up\njoy,up\n", "word[fun|joy] mood[up|up]");
   expect_table("a,b\nc,d\n", "b[d]", {.columns = {"B"}});
@@ -123,7 +140,8 @@ TEST(Csv, ReadsDecimalCommasAndThousands) {
 
 TEST(Csv, SettlesAnAmbiguousNumberByTheOthers) {
   expect_table("a;b\n1,234;1.234\n0,5;2.000\n", "a(1.234 0.5) b(1234 2000)");
-  expect_table("a;b\n1,234;0.125\n", "a(1234) b(0.125)");
+  expect_table("a\tb\n1,234\t0.125\n", "a(1234) b(0.125)");
+  expect_table("a,b\n\"1,234\",1.5\n", "a(1234) b(1.5)");
   expect_table("a,b\n1.234,192.168.100.200\n", "a(1.234)", {.columns = {"a"}});
   expect_table("a;b\n1.234;1\n", "a(1234) b(1)", {.decimal = ','});
   expect_table("a;b\n1.234;1\n", "a(1.234) b(1)", {.decimal = '.'});
@@ -139,10 +157,13 @@ TEST(Csv, ReadsNumbersExactly) {
 }
 
 TEST(Csv, KnowsMissingValues) {
-  for (const char* marker : {"", "\"\"", "\"NA\"", "N/A", "n/a", "#N/A", "NaN", "null", "?"}) {
+  for (const char* marker : {"", "\"\"", "\"NA\"", "N/A", "n/a", "#N/A", "NaN", "NAN", "-nan", "null", "?"}) {
     expect_table(replaced(clean, "NA", marker), clean_table);
   }
   expect_table("land,n\nNA,-999\n,1\n", "land[NA|] n(NA 1)", {.missing = {"-999"}});
+  expect_table("n\n-999\n-999.0\n-9.99e2\n3\n", "n(NA NA NA 3)", {.missing = {"-999"}});
+  expect_table("n;m\n-999,0;1\n0,5;2\n", "n(NA 0.5) m(1 2)", {.missing = {"-999.0"}});
+  expect_table("land,n\nNA,1\nDE,2\n", "land[|DE] n(1 2)", {.text = {"land"}});
   expect_table("x\n\"\"\n1\nNA\n", "x(NA 1 NA)");
 }
 
@@ -151,6 +172,13 @@ TEST(Csv, TellsTextFromNumbers) {
                "day[2024-01-05|01.02.2024] class[1st|2nd] ok{1 0} n(1 2)");
   expect_table("film,n\nUp,1\n300,2\nJaws,3\n", "film[Up|300|Jaws] n(1 2 3)");
   expect_table("zip,n\n08123,1\n8123,2\n", "zip[08123|8123] n(1 2)", {.text = {"ZIP"}});
+}
+
+TEST(Csv, ReadsCategoriesThatHaveDigitsOrLookAlike) {
+  for (const std::string cells : {"<=50K|>50K|<=50K", "2020Q1|2020Q2", "9am|10am|1 pm", "S|M|2XL|3XL",
+                                  "A/5 21171|113803|373450", "Great|great.|Awful thing", "yes|no|unknown"}) {
+    expect_table("c,n\n" + replaced(cells, "|", ",7\n") + ",7\n", "c[" + cells + "]", {.columns = {"c"}});
+  }
 }
 
 TEST(Csv, ReadsOnlyTheColumnsAskedFor) {

@@ -34,6 +34,7 @@ data::CsvOptions take_options(fuzz::Bytes& bytes) {
   const int bits = bytes.back() & 0x7F;
   bytes = bytes.first(bytes.size() - 1);
   if (bits & 1) options.header = (bits & 2) != 0;
+  if ((bits & 3) == 2) options.last_line = 4;
   if (bits & 4) options.decimal = ',';
   if (bits & 8) options.separator = ';';
   if (bits & 16) options.first_line = 2;
@@ -57,7 +58,7 @@ std::string in_quotes(std::string_view text) {
 }
 
 std::string written_cleanly(const data::Table& table) {
-  // The first column is extra, so that no row is blank or looks like a total.
+  // The first column is extra, so that no row is blank.
   std::vector<std::string> lines(static_cast<std::size_t>(table.row_count()) + 1, "0");
   for (std::int64_t position = 0; position < table.column_count(); ++position) {
     lines[0] += ",c" + std::to_string(position);
@@ -80,8 +81,9 @@ void check(const data::Table& table) {
   require(data::Schema::parse(to_string(schema)) == schema, "a schema survives as text");
 
   for (std::size_t i = 0; i < schema.columns.size(); ++i) schema.columns[i].name = 'c' + std::to_string(i);
-  const data::Table again =
-      data::parse_csv(written_cleanly(table), {.separator = ',', .header = true, .first_line = 1, .schema = schema});
+  const std::string text = written_cleanly(table);
+  const data::Table again = data::parse_csv(
+      text, {.separator = ',', .header = true, .first_line = 1, .last_line = std::ssize(text), .schema = schema});
   require(again.row_count() == table.row_count(), "a clean copy has the same rows");
   for (std::int64_t position = 0; position < table.column_count(); ++position) {
     const std::vector<double> before = values_of(table[position]);

@@ -8,6 +8,7 @@
 
 #include "src/data/csv_columns.hpp"
 #include "src/data/csv_encoding.hpp"
+#include "src/data/csv_footer.hpp"
 #include "src/data/name_index.hpp"
 
 namespace kindling::data {
@@ -40,6 +41,9 @@ void check_options(std::string_view who, const CsvOptions& options) {
   }
   if (options.decimal && options.decimal != '.' && options.decimal != ',') fail(who, "decimal must be '.' or ','");
   if (options.first_line.value_or(1) < 1) fail(who, "first_line is ", *options.first_line, ", and lines count from 1");
+  if (options.last_line && *options.last_line < options.first_line.value_or(1)) {
+    fail(who, "last_line is ", *options.last_line, ", which is before line ", options.first_line.value_or(1));
+  }
   for (const std::int64_t line : options.skip_lines) {
     if (line < 1) fail(who, "skip_lines has ", line, ", and lines count from 1");
   }
@@ -67,20 +71,6 @@ std::string contents_of(const std::string& path) {
   return bytes;
 }
 
-/// A spreadsheet's last row often sums up the others, and would pass for one more sample.
-void reject_totals(const std::vector<TextColumn>& grid, const std::set<const TextColumn*>& declared_text) {
-  const auto label = std::find_if(grid.begin(), grid.end(), [](auto& column) { return !column.cells.back().empty(); });
-  if (label == grid.end() || label->cells.size() < 3 || declared_text.contains(&*label)) return;
-  std::string word = detail::loose_spelling(label->cells.back());
-  if (word.ends_with(':')) word.pop_back();
-  const std::set<std::string_view> summaries = {"total", "totals", "grandtotal", "sum", "average", "mean"};
-  if (!summaries.contains(word) || std::count(label->cells.begin(), label->cells.end(), label->cells.back()) > 1)
-    return;
-  const std::size_t row = label->cells.size() - 1;
-  label->reject_cell(row, "could label a row that sums up the others; leave it out with {.skip_lines = {",
-                     label->line(row), "}}, or keep it by listing its column in {.text}");
-}
-
 /// The columns that the options ask for, each with its schema.
 std::vector<std::pair<const TextColumn*, ColumnSchema>> choose_columns(const std::vector<TextColumn>& grid,
                                                                        const CsvOptions& options) {
@@ -100,11 +90,11 @@ std::vector<std::pair<const TextColumn*, ColumnSchema>> choose_columns(const std
       chosen.emplace_back(find(schema.name), schema);
       if (schema.type == ColumnType::text) declared_text.insert(chosen.back().first);
     }
-    reject_totals(grid, declared_text);
+    reject_footer(grid, declared_text, options);
     return chosen;
   }
   for (const std::string& name : options.text) declared_text.insert(find(name));
-  reject_totals(grid, declared_text);
+  reject_footer(grid, declared_text, options);
   const auto choose = [&](const TextColumn* column) {
     const auto schema_of = declared_text.contains(column) ? detail::csv::text_schema : detail::csv::infer_schema;
     chosen.emplace_back(column, schema_of(*column, options));

@@ -47,16 +47,86 @@ std::optional<char> proven_mark(std::string_view cell) {
   return with_point ? '.' : ',';
 }
 
-/// `Male`, `male` and `male.` are more likely one category than three.
+/// Whether the cell has a decimal point that is not that of a date, a time or a section, as in `01.02` or `8.30`.
+bool has_sure_point(std::string_view cell) {
+  const std::size_t point = cell.find('.');
+  if (point == std::string_view::npos || proven_mark(cell) != '.') return false;
+  const double value = parse_number(cell, '.').value_or(ParsedNumber{}).value;
+  const bool is_year = value >= 1800 && value < 2200;
+  return cell.size() - point > 3 || value < 0 || (value >= 32 && !is_year);
+}
+
+/// `Male`, `male` and `male.` are more likely one category than three. That does not go for free text.
 void reject_lookalikes(const TextColumn& column, const CsvOptions& options) {
   std::unordered_map<std::string, std::size_t> first_row;
+  std::optional<std::pair<std::size_t, std::size_t>> alike;
+  std::size_t count = 0;
+  bool has_phrase = false;
   for_each_value(column, options, [&](std::size_t row, std::string_view cell) {
     const std::string_view word = cell.ends_with('.') ? cell.substr(0, cell.size() - 1) : cell;
     const std::size_t earlier = first_row.try_emplace(loose_spelling(word), row).first->second;
-    if (column.cells[earlier] == cell) return;
-    column.reject_cell(row, "could be the same category as \"", printable(column.cells[earlier]), "\" on line ",
-                       column.line(earlier), "; spell them alike, or keep them apart with {.text}");
+    if (!alike && column.cells[earlier] != cell) alike.emplace(earlier, row);
+    ++count;
+    has_phrase = has_phrase || cell.find(' ') != std::string_view::npos;
   });
+  if (!alike || (has_phrase && 2 * first_row.size() > count)) return;
+  const auto [earlier, row] = *alike;
+  column.reject_cell(row, "could be the same category as \"", printable(column.cells[earlier]), "\" on line ",
+                     column.line(earlier), "; spell them alike, or keep them apart with {.text}");
+}
+
+/// Whether a column with some text in it is one of numbers all the same.
+bool is_mostly_numbers(const TextColumn& column, const CsvOptions& options) {
+  std::unordered_map<std::string_view, std::size_t> occurrences;
+  for_each_value(column, options, [&](std::size_t /*row*/, std::string_view cell) { ++occurrences[cell]; });
+  struct Count {
+    std::size_t distinct = 0;
+    std::size_t cells = 0;
+  };
+  Count numbers;
+  Count words;
+  std::size_t codes = 0;
+  bool could_be_codes = true;
+  for (const auto& [cell, times] : occurrences) {
+    if (is_placeholder(cell)) continue;
+    const bool is_number = resembles_number(cell);
+    Count& count = is_number ? numbers : words;
+    ++count.distinct;
+    count.cells += times;
+    if (is_code(cell)) codes += times;
+    if (is_number && cell.find_first_not_of("0123456789") != std::string_view::npos) could_be_codes = false;
+  }
+  if (numbers.cells == 0 || (could_be_codes && 10 * codes >= numbers.cells + words.cells)) return false;
+  return numbers.distinct >= words.distinct || numbers.cells >= words.cells;
+}
+
+/// Whether a column has bools, and otherwise only placeholders. But `unknown` is a common third answer.
+bool is_bools_with_gaps(const TextColumn& column, const CsvOptions& options) {
+  const auto is_bool = [](std::string_view cell) { return parse_bool(cell).has_value(); };
+  const auto is_answer = [&](std::string_view cell) {
+    return !is_bool(cell) && (!is_placeholder(cell) || loose_spelling(cell) == "unknown");
+  };
+  return !find_value(column, options, is_answer) && find_value(column, options, is_bool);
+}
+
+/// The numbers among `{.missing}`, which match however a cell writes them.
+std::vector<ParsedNumber> missing_numbers(const CsvOptions& options, char decimal) {
+  std::vector<ParsedNumber> numbers;
+  for (const std::string& text : options.missing) {
+    if (const auto number = parse_number(text, proven_mark(text).value_or(decimal))) numbers.push_back(*number);
+  }
+  return numbers;
+}
+
+/// With no separator in the file, `100 200` may be two columns.
+void reject_spaced_numbers(const TextColumn& column, const CsvOptions& options) {
+  const auto is_spaced = [](std::string_view cell) {
+    return cell.find(' ') != cell.npos && type_of(cell) == ColumnType::number;
+  };
+  if (const auto row = find_value(column, options, is_spaced)) {
+    column.reject_cell(*row, "could be one number or several; put commas between columns, or set {.decimal} if the ",
+                       "spaces set off thousands");
+  }
 }
 
 void read_bools(const TextColumn& column, const CsvOptions& options, ColumnData& data) {
@@ -66,7 +136,8 @@ void read_bools(const TextColumn& column, const CsvOptions& options, ColumnData&
     } else if (cell == "0" || cell == "1") {
       data.values[row] = cell[0] - '0';
     } else {
-      column.reject_cell(row, "is not true, false, yes, no, 1 or 0");
+      column.reject_cell(row, "is not true, false, yes, no, 1 or 0; correct it, or list it in {.missing}",
+                         options.schema ? "" : ", or its column in {.text}");
     }
   });
 }
@@ -99,12 +170,11 @@ data::ColumnSchema infer_schema(const TextColumn& column, const CsvOptions& opti
   for (const ColumnType type : {ColumnType::number, ColumnType::boolean}) {
     if (is_all(type, column, options)) return {column.name, type};
   }
-  data::ColumnSchema schema = text_schema(column, options);
-  // Numbers with a few stray words must not turn into categories. As numbers they fail, at the first such word.
-  const auto numbers = std::count_if(schema.categories.begin(), schema.categories.end(), resembles_number);
-  if (2 * numbers >= std::ssize(schema.categories)) return {column.name, ColumnType::number};
+  // Values with a few stray words must not turn into categories. As what they are they fail, at the first such word.
+  if (is_mostly_numbers(column, options)) return {column.name, ColumnType::number};
+  if (is_bools_with_gaps(column, options)) return {column.name, ColumnType::boolean};
   reject_lookalikes(column, options);
-  return schema;
+  return text_schema(column, options);
 }
 
 data::Column ColumnConverter::convert(const TextColumn& column, data::ColumnSchema schema) {
@@ -122,6 +192,7 @@ void ColumnConverter::read_numbers(const TextColumn& column, ColumnData& data) {
   char decimal = options_.decimal.value_or('.');
   std::string reason = "{.decimal}";
   if (!options_.decimal) {
+    if (grid_.size() == 1 && !options_.separator) reject_spaced_numbers(column, options_);
     const auto is_ambiguous = [](std::string_view cell) { return has_mark(cell) && parse_number(cell, '.'); };
     if (const auto proof = find_value(column, options_, proven_mark)) {
       decimal = *proven_mark(column.cells[*proof]);
@@ -131,6 +202,7 @@ void ColumnConverter::read_numbers(const TextColumn& column, ColumnData& data) {
     }
   }
 
+  const std::vector<ParsedNumber> missing = missing_numbers(options_, decimal);
   for_each_value(column, options_, [&](std::size_t row, std::string_view cell) {
     const std::optional<ParsedNumber> number = parse_number(cell, decimal);
     if (!number && type_of(cell) == ColumnType::number) {
@@ -141,11 +213,20 @@ void ColumnConverter::read_numbers(const TextColumn& column, ColumnData& data) {
                          options_.schema ? "" : ", or its column in {.text}",
                          row == 0 ? "; if this row is the header, set {.first_line}" : "");
     }
+    if (std::find(missing.begin(), missing.end(), *number) != missing.end()) return;
     data.values[row] = number->value;
     if (number->large_integer != 0) {
       data.large_integers.resize(data.values.size());
       data.large_integers[row] = number->large_integer;
     }
+  });
+}
+
+/// Where the comma is the decimal mark, the separator is usually a semicolon, and dates and times have points.
+bool ColumnConverter::trusts_point() const {
+  if (separator_ == ',' || separator_ == ';') return separator_ == ',';
+  return std::any_of(grid_.begin(), grid_.end(), [&](const TextColumn& other) {
+    return find_value(other, options_, has_sure_point) && is_all(ColumnType::number, other, options_);
   });
 }
 
@@ -161,6 +242,7 @@ char ColumnConverter::decimal_for_ambiguous(const TextColumn& column, std::size_
       };
       if (std::any_of(grid_.begin(), grid_.end(), is_witness)) *marks_in_file_ += mark;
     }
+    if (*marks_in_file_ == "." && !trusts_point()) marks_in_file_->clear();
   }
   if (marks_in_file_->size() == 1) return marks_in_file_->front();
 

@@ -25,6 +25,7 @@ class ColumnConverter {
 
  private:
   void read_numbers(const TextColumn& column, ColumnData& data);
+  bool trusts_point() const;
   char decimal_for_ambiguous(const TextColumn& column, std::size_t row);
 
   std::span<const TextColumn> grid_;

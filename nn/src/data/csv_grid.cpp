@@ -23,7 +23,7 @@ void check_width(const Record& row, const std::optional<Record>& header, const T
 
   const std::size_t expected = fits_header ? layout.width : header->fields.size();
   std::string advice = count > expected ? "put quotes around a value that holds the separator"
-                                        : "complete the row, or leave it out with {.skip_lines}";
+                                        : "complete the row, or leave it out with {.skip_lines} or {.last_line}";
   if (count == layout.width && count > expected) advice += ", or skip a title with {.first_line}";
   if (expected == 1 && layout.separator == ',') advice += ", or set {.decimal = ','} for one column of such numbers";
   reject(place_of_cell(row.line, std::min(count, expected)), ": the row has ", count, count == 1 ? " field" : " fields",

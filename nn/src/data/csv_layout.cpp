@@ -29,7 +29,11 @@ struct Sample {
     std::map<std::size_t, std::size_t> count_by_width;
     try {
       for (Record record; records.size() < sampled_records && reader.next(record);) {
-        if (record.is_blank || skipped.contains(record.line)) continue;
+        if (skipped.contains(record.line)) continue;
+        if (record.is_blank) {
+          if (!records.empty()) after_gap.insert(records.size());
+          continue;
+        }
         records.push_back(record);
         if (!is_comment(record) || record.fields.size() > 1) ++count_by_width[record.fields.size()];
       }
@@ -55,9 +59,10 @@ struct Sample {
   RecordReader reader;
   char separator;
   std::vector<Record> records;
-  std::string broken_quoting;  ///< the fault that ended the sample, if one did
-  std::size_t width = 1;       ///< the commonest number of fields
-  std::size_t agreeing = 0;    ///< the records that have it
+  std::set<std::size_t> after_gap;  ///< the positions of the records that have an empty row above them
+  std::string broken_quoting;       ///< the fault that ended the sample, if one did
+  std::size_t width = 1;            ///< the commonest number of fields
+  std::size_t agreeing = 0;         ///< the records that have it
 };
 
 /// Whether the lines are numbers with decimal commas, one to a line, perhaps below a name.
@@ -112,19 +117,65 @@ std::size_t first_full_record(const Sample& sample) {
   return static_cast<std::size_t>(std::find_if(records.begin(), records.end(), is_full) - records.begin());
 }
 
-/// Whether the first `count` records are a title. Only a header below them shows that they are not part of the table.
-bool is_title(const Sample& sample, std::size_t count, const CsvOptions& options) {
-  const Records records = sample.records;
-  if (count == 0 || count + 2 > records.size()) return false;
-  const Role role = judge_first(records.subspan(count), options).role;
-  const auto is_no_row = [&](const Record& record) {
-    const auto& fields = record.fields;
+std::int64_t filled_fields(const Record& record) {
+  return std::count_if(record.fields.begin(), record.fields.end(), [](auto field) { return !field.empty(); });
+}
+
+/// Whether the first `count` records could be a title: a table follows, and none is as wide as that with a number.
+bool could_be_title(const Sample& sample, std::size_t count) {
+  const auto is_row = [&](const Record& record) {
     const auto is_number = [](std::string_view cell) { return type_of(cell) == ColumnType::number; };
-    if (fields.size() == sample.width && std::any_of(fields.begin(), fields.end(), is_number)) return false;
-    const auto filled = std::count_if(fields.begin(), fields.end(), [](auto field) { return !field.empty(); });
-    return role == Role::header || filled == 1 || (is_comment(record) && fields.size() != sample.width);
+    return record.fields.size() == sample.width && std::any_of(record.fields.begin(), record.fields.end(), is_number);
   };
-  return role != Role::data && std::all_of(records.begin(), records.begin() + count, is_no_row);
+  const Records records = sample.records;
+  return count > 0 && count + 2 <= records.size() && std::ranges::none_of(records.first(count), is_row);
+}
+
+[[noreturn]] void reject_two_headers(const Record& upper, const Record& lower) {
+  const auto cell = std::find_if(upper.fields.begin(), upper.fields.end(), [](auto field) { return !field.empty(); });
+  const auto position = static_cast<std::size_t>(cell - upper.fields.begin());
+  reject(place_of_cell(upper.line, position), ": \"", printable(upper.field(position)),
+         "\" could start a title or the header; set {.first_line = ", lower.line, "} or {.first_line = ", upper.line,
+         "}, and list a row of units in {.skip_lines}");
+}
+
+/// Whether the `count` records above the first full one are a title. Only a header below them shows that they are not
+/// part of the table.
+bool is_sparse_title(const Sample& sample, std::size_t count, const CsvOptions& options) {
+  if (!could_be_title(sample, count)) return false;
+  const Records records = sample.records;
+  const Role role = judge_first(records.subspan(count), options).role;
+  if (role == Role::data && options.header != true) return false;
+  const auto is_no_row = [&](const Record& record) {
+    return role == Role::header || filled_fields(record) == 1 ||
+           (is_comment(record) && record.fields.size() != sample.width);
+  };
+  if (!std::ranges::all_of(records.first(count), is_no_row)) return false;
+
+  // A header may leave a column unnamed too, with units or data right below it.
+  const Record& last = records[count - 1];
+  const bool adjoins = last.fields.size() == sample.width && !sample.after_gap.contains(count);
+  const bool has_names = filled_fields(last) > 1 || (role == Role::data && sample.width == 2);
+  if (adjoins && has_names && (role == Role::data || !is_comment(last))) reject_two_headers(last, records[count]);
+  return true;
+}
+
+/// Whether the full record at `position` ends a title, as an empty row and then a header show.
+bool ends_title(const Sample& sample, std::size_t position, const CsvOptions& options) {
+  const std::size_t next = position + 1;
+  if (!could_be_title(sample, next)) return false;
+  const Records records = sample.records;
+  const Role role = judge_first(records.subspan(next), options).role;
+  if (sample.after_gap.contains(next) && !sample.after_gap.contains(next + 1)) {
+    if (role != Role::header && role != Role::data) reject_two_headers(records[position], records[next]);
+    return role == Role::header;
+  }
+  // Among numbers a second header fails as a value, but among text it would pass. Few rows say too little about it.
+  const auto is_copy = [&](const Record& record) { return record.fields == records[next].fields; };
+  if (role == Role::likely_header && records.size() >= 50 && std::ranges::count_if(records, is_copy) == 1) {
+    reject_two_headers(records[position], records[next]);
+  }
+  return false;
 }
 
 /// How many of the sample's records are above the table.
@@ -132,7 +183,8 @@ std::size_t preamble_length(const Sample& sample, const CsvOptions& options) {
   if (options.first_line) return 0;
   if (options.header != false) {
     const std::size_t full = first_full_record(sample);
-    if (is_title(sample, full, options)) return full;
+    if (ends_title(sample, full, options)) return full + 1;
+    if (is_sparse_title(sample, full, options)) return full;
   }
   const Records records = sample.records;
   const auto is_note = [&](const Record& record) { return is_comment(record) && record.fields.size() != sample.width; };
@@ -150,6 +202,12 @@ void skip_to(Lines& lines, std::int64_t number) {
   while (lines.number < number && !lines.text.empty()) lines.pop();
 }
 
+std::string_view up_to_line(std::string_view text, std::int64_t last) {
+  Lines rest{text};
+  while (rest.number <= last && !rest.text.empty()) rest.pop();
+  return text.substr(0, text.size() - rest.text.size());
+}
+
 /// Removes a first line such as `sep=;`, which is Excel's convention, and returns its separator.
 std::optional<char> take_announced_separator(Lines& lines) {
   Lines rest = lines;
@@ -163,7 +221,7 @@ std::optional<char> take_announced_separator(Lines& lines) {
 }  // namespace
 
 TableLayout find_layout(std::string_view text, const CsvOptions& options) {
-  Lines lines{text};
+  Lines lines{options.last_line ? up_to_line(text, *options.last_line) : text};
   const std::optional<char> announced = take_announced_separator(lines);
   skip_to(lines, options.first_line.value_or(1));
   const std::optional<char> separator = options.separator ? options.separator : announced;

@@ -87,9 +87,22 @@ std::optional<ParsedNumber> parse_infinity(std::string_view cell) {
   return ParsedNumber{(sign.empty() ? 1 : -1) * std::numeric_limits<double>::infinity()};
 }
 
+bool is_capital(char byte) { return byte >= 'A' && byte <= 'Z'; }
+bool is_small_letter(char byte) { return byte >= 'a' && byte <= 'z'; }
+
+bool is_any(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), text) != words.end();
+}
+
+/// Whether this, right after a whole number, makes a label of it, as in `2XL`, `2020Q1` and `>50K`.
+bool is_label_ending(std::string_view text, bool is_bound) {
+  if (text.empty() || !is_capital(text[0]) || std::any_of(text.begin(), text.end(), is_small_letter)) return false;
+  return is_bound || !is_any(text, {"K", "M", "KB", "MB", "GB", "TB", "KG", "L", "V", "W"});
+}
+
 /// Whether this could follow a number as its unit, or close a bracket around it.
 bool is_unit(std::string_view text) {
-  if (text == "st" || text == "nd" || text == "rd" || text == "th") return false;
+  if (is_any(text, {"st", "nd", "rd", "th", "am", "pm", "AM", "PM"})) return false;
   if (text.empty()) return true;
   // `m2` is a unit, and what follows the first number of a date or a range is not.
   if (text.size() > 1 && std::string_view("-/:.,").find(text[0]) != std::string_view::npos) return false;
@@ -131,6 +144,15 @@ bool is_missing(std::string_view cell, const data::CsvOptions& options) {
   return cell.empty() || std::find(options.missing.begin(), options.missing.end(), cell) != options.missing.end();
 }
 
+bool is_placeholder(std::string_view cell) {
+  if (cell.empty() || cell.size() > 10) return false;
+  if (cell.find_first_not_of("-.?*_/") == std::string_view::npos || is_any(cell, {"\u2013", "\u2014"})) return true;
+  if (cell.starts_with('#') && (cell.ends_with('!') || cell.ends_with('?') || cell.ends_with('#'))) return cell != "#";
+  std::string word = loose_spelling(cell);
+  std::erase_if(word, [](char byte) { return byte == '.' || byte == '/'; });
+  return is_any(word, {"na", "nan", "nd", "nil", "none", "null", "missing", "unknown", "error"});
+}
+
 data::ColumnType type_of(std::string_view cell) {
   if (parse_number(cell, '.') || parse_number(cell, ',')) return data::ColumnType::number;
   return parse_bool(cell) ? data::ColumnType::boolean : data::ColumnType::text;
@@ -138,13 +160,21 @@ data::ColumnType type_of(std::string_view cell) {
 
 bool resembles_number(std::string_view cell) {
   if (parse_infinity(cell)) return true;
-  while (skip_any(cell, {"-", "(", "<", ">", "~", "'", " ", "$", "€", "£", "¥"})) {
+  const bool is_bound = cell.starts_with('<') || cell.starts_with('>');
+  while (skip_any(cell, {"-", "(", "<", ">", "~", "'", " ", "$", "€", "£", "¥", "USD ", "EUR ", "GBP ", "CHF "})) {
   }
-  const auto with_mark = [cell](char decimal) {
+  const auto with_mark = [cell, is_bound](char decimal) {
     std::string_view rest = cell;
-    return !take_number(rest, decimal).empty() && is_unit(trimmed(rest));
+    const std::string number = take_number(rest, decimal);
+    if (number.empty() || !is_unit(trimmed(rest))) return false;
+    return number.find('.') != std::string::npos || !is_label_ending(rest, is_bound);
   };
   return with_mark('.') || with_mark(',');
+}
+
+bool is_code(std::string_view cell) {
+  return !cell.empty() && is_capital(cell[0]) && std::any_of(cell.begin(), cell.end(), is_digit) &&
+         std::none_of(cell.begin(), cell.end(), is_small_letter) && !resembles_number(cell);
 }
 
 }  // namespace kindling::detail::csv

@@ -16,12 +16,14 @@ struct CsvOptions {
   std::optional<char> decimal = std::nullopt;             ///< '.' or ','
   std::optional<bool> header = std::nullopt;              ///< without one the columns are `column_1` and so on
   std::optional<std::int64_t> first_line = std::nullopt;  ///< of the table, header included, counted from 1
+  std::optional<std::int64_t> last_line = std::nullopt;   ///< of the table, which then has no totals or notes
   std::vector<std::int64_t> skip_lines = {};              ///< rows to leave out, such as units or totals
   std::optional<std::string> encoding = std::nullopt;     ///< as iconv names it
-  /// The texts that stand for a missing value, as an empty cell always does.
-  std::vector<std::string> missing = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "?"};
+  /// The texts that stand for a missing value, as an empty cell always does. Numbers match by value.
+  std::vector<std::string> missing = {"NA",  "N/A",  "n/a",  "#N/A", "<NA>", "NaN",  "nan",
+                                      "NAN", "-NaN", "-nan", "-NAN", "NULL", "null", "?"};
   std::vector<std::string> columns = {};  ///< the only ones to read, in this order
-  std::vector<std::string> text = {};     ///< columns whose cells are categories as they stand, even numbers
+  std::vector<std::string> text = {};     ///< columns whose cells are categories, even numbers, unless they are missing
   /// Fixes the columns, their types and their categories, in the place of `columns` and `text`.
   std::optional<Schema> schema = std::nullopt;
   bool unknown_as_missing = false;  ///< for a category that is not in the schema, which is otherwise an error
