@@ -1,3 +1,4 @@
+#include <kindling/ops.hpp>
 #include <stdexcept>
 
 #include "commands.hpp"
@@ -19,7 +20,12 @@ TensorDict pick(const TensorDict& dict, const std::vector<std::string>& names, c
 
 void cast_floats(TensorDict& dict, DType dtype) {
   for (const std::string& name : dict.names()) {
-    if (kind_of(dict.at(name).dtype) == Kind::floating) dict.set(name, dict.get(name).cast(dtype));
+    if (kind_of(dict.at(name).dtype) != Kind::floating) continue;
+    const Tensor converted = dict.get(name).cast(dtype);
+    if ((isinf(converted) & isfinite(dict.get(name))).any().item()) {
+      throw std::runtime_error(escape_for_display(name) + " holds a number that is too large for " + to_string(dtype));
+    }
+    dict.set(name, converted);
   }
 }
 

@@ -1,5 +1,5 @@
-// Kindling's half of files.py: `kindling-bench-files save|load PATH TENSORS ELEMENTS` times one save or load of that
-// many f32 tensors of that many elements, and prints the seconds and how far the resident memory rose, in bytes.
+// Kindling's half of files.py: `kindling-bench-files save|load|map PATH TENSORS ELEMENTS` times one save or load of
+// that many f32 tensors of that many elements, and prints the seconds and how far the resident memory rose, in bytes.
 
 #include <chrono>
 #include <fstream>
@@ -34,7 +34,7 @@ void run(const std::string& operation, const std::string& path, std::size_t tens
     while (dict.size() < tensors) dict.set("w" + std::to_string(dict.size()), Tensor::randn({elements}));
     measure([&] { write_tensors(path, dict); });
   } else {
-    measure([&] { dict = read_tensors(path); });
+    measure([&] { dict = read_tensors(path, {.mapped = operation == "map"}); });
     if (dict.size() != tensors || dict.get("w0").numel() != elements) throw std::runtime_error("that is another file");
   }
 }
@@ -44,7 +44,7 @@ void run(const std::string& operation, const std::string& path, std::size_t tens
 
 int main(int argc, char** argv) {
   try {
-    if (argc != 5) throw std::runtime_error("usage: kindling-bench-files save|load PATH TENSORS ELEMENTS");
+    if (argc != 5) throw std::runtime_error("usage: kindling-bench-files save|load|map PATH TENSORS ELEMENTS");
     kindling::bench::run(argv[1], argv[2], std::stoul(argv[3]), std::stoll(argv[4]));
   } catch (const std::exception& error) {
     std::cerr << "kindling-bench-files: " << error.what() << '\n';

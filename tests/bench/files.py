@@ -43,7 +43,8 @@ def contenders(workload: Workload, operation: str, program: str) -> Iterator[Con
     if workload.extension == "safetensors" and operation == "save":
         yield Contender("safetensors.torch, and fsync", [*PEER, "save"])
     if workload.extension == "safetensors" and operation == "load":
-        yield Contender("safetensors.torch, and sum", [*PEER, "map"])
+        yield Contender("safetensors.torch, mapped, and sum", [*PEER, "map"])
+        yield Contender("Kindling, mapped", [program, "map"])
         yield Contender("safetensors.numpy", [*PEER, "load"])
     yield Contender("Kindling", [program, operation])
 

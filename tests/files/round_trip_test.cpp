@@ -148,22 +148,46 @@ TEST(Files, InBinaryNeverYieldADamagedTensorOrNote) {
   for (const std::string name : {"version1.safetensors", "version1.npz"}) {
     const TensorDict expected = read_tensors("tests/files/fixtures/" + name);
     const std::string whole = contents_of("tests/files/fixtures/" + name);
-    // A reader cannot tell damage to these words from their absence, as in another writer's file.
-    const std::size_t seal = whole.find(R"({"kindling.version")");
-    const std::size_t seal_end = whole.find(R"(":"xxh64)");
     for (std::size_t at = 0; at < whole.size(); ++at) {
       SCOPED_TRACE(testing::Message() << name << ", byte " << at);
       std::string damaged = whole;
       damaged[at] = static_cast<char>(damaged[at] ^ 1 << at % 8);
       try {
-        TensorDict actual = read_tensors(scratch.write(name, damaged));
-        if (at >= seal && at < seal_end) actual.metadata = expected.metadata;
-        expect_identical(actual, expected);
+        expect_identical(read_tensors(scratch.write(name, damaged)), expected);
       } catch (const Error& error) {
         EXPECT_NE(std::string(error.what()).find(name), std::string::npos);
       }
     }
   }
+}
+
+TEST(Files, OfANewerVersionAreRefusedForThatWhateverElseIsNew) {
+  const Scratch scratch;
+  const std::string header =
+      R"({"w":{"dtype":"F4","shape":[0],"data_offsets":[0,0]},"__metadata__":{"kindling.version":"2"}})";
+  const std::string json = R"({"format":"kindling","tensors":{"w":{"dtype":"f4","shape":[0],"data":[]}},"version":2})";
+  for (const std::string& path :
+       {scratch.write("new.safetensors", little_endian(header.size(), 8) + header), scratch.write("new.json", json)}) {
+    expect_error([&] { read_tensors(path); }, {"format version 2"});
+  }
+}
+
+TEST(Files, MappedGiveTheSameAndOutliveTheirReplacement) {
+  const Scratch scratch;
+  const std::string path = scratch.path("x.safetensors");
+  TensorDict dict = specimen();
+  for (const char* name : {"large", "larger"}) dict.set(name, IntTensor::arange(3'000'000));
+  write_tensors(path, dict);
+  std::string damaged = contents_of(path);
+  damaged[damaged.size() / 2] ^= 1;
+  expect_error([&] { read_tensors(scratch.write("y.safetensors", damaged), {.mapped = true}); }, {"damaged"});
+
+  const std::size_t before = Device::cpu().memory_stats().bytes_in_use;
+  const TensorDict mapped = read_tensors(path, {.mapped = true});
+  EXPECT_LT(Device::cpu().memory_stats().bytes_in_use, before + 1000);
+  expect_identical(read_tensors(path), dict);
+  write_tensors(path, {});
+  expect_identical(mapped, dict);
 }
 
 TEST(Files, IgnoreTheLocale) {

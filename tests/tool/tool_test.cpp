@@ -99,6 +99,11 @@ TEST_F(Tool, ConvertPicksAndCasts) {
   dict.set("half", Tensor::from({0.5, -2}));
   expect_identical(read("b.npz"), dict);
 
+  TensorDict large;
+  large.set("w", Tensor::from({1e5}));
+  write("large.json", large);
+  expect_trouble("convert large.json c.json --floats f16", "w holds a number that is too large for f16");
+
   expect_trouble("convert b.npz c.npy", "holds one tensor, not 5");
   expect_trouble("convert b.npz c.npy --only v", "b.npz has no tensor named v");
   expect_output("convert --only=mask b.npz c.npy", 0, "");

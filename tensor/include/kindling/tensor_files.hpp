@@ -10,6 +10,10 @@ namespace kindling {
 struct ReadOptions {
   /// Whether to refuse a file whose contents do not match the checksum that it carries.
   bool verify_checksum = true;
+  /// Whether the tensors of a safetensors file may be views of it, which saves copying them. While they are in use, no
+  /// program may change that file in place, or they change too, or end the process. `write_tensors` and `save` replace
+  /// a file, which is safe.
+  bool mapped = false;
 };
 
 namespace detail {

@@ -58,7 +58,7 @@ class DocumentReader : public JsonHandler {
   explicit DocumentReader(const InputFile& file) : file_(file), room_(file.size() / 2) {}
 
   TensorDict read() && {
-    parse_json(file_, 0, file_.size(), *this);
+    parse_versioned_json(file_, 0, file_.size(), *this, {"version"});
     if (!has_format_) reject(R"(it is JSON, but has no "format": "kindling")");
     if (!has_version_) reject("it has no \"version\"");
     if (!has_tensors_) reject("it has no \"tensors\"");

@@ -8,6 +8,7 @@
 #include <set>
 #include <vector>
 
+#include "src/files/formats.hpp"
 #include "src/files/json_syntax.hpp"
 
 namespace kindling::detail {
@@ -150,6 +151,31 @@ void parse_json(const InputFile& file, std::uint64_t position, std::uint64_t cou
   Characters characters(file, position, count);
   Events events(handler);
   nlohmann::json::sax_parse(characters.next_block(), Characters::Iterator{}, &events);
+}
+
+void parse_versioned_json(const InputFile& file, std::uint64_t position, std::uint64_t count, JsonHandler& handler,
+                          const std::vector<std::string>& version_path) {
+  struct Finder : JsonHandler {
+    void take(JsonPath path, const JsonToken& token) override {
+      if (std::ranges::equal(path, wanted))
+        version = token.type == JsonToken::Type::string ? token.text : to_string(token);
+    }
+    JsonPath wanted;
+    std::string version;
+  } finder;
+  finder.wanted = version_path;
+  try {
+    parse_json(file, position, count, handler);
+  } catch (const FileFault& fault) {
+    try {
+      parse_json(file, position, count, finder);
+    } catch (const FileFault&) {
+      throw fault;
+    }
+    if (finder.version.find_first_not_of("0123456789") == std::string::npos && !finder.version.empty())
+      check_format_version(finder.version);
+    throw;
+  }
 }
 
 void take_metadata(JsonPath path, const JsonToken& token, Metadata& metadata) {

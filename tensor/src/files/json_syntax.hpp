@@ -46,6 +46,11 @@ class JsonHandler {
 /// Streams `count` bytes of a file through `handler`. Rejects bad syntax, a repeated key, and deep nesting.
 void parse_json(const InputFile& file, std::uint64_t position, std::uint64_t count, JsonHandler& handler);
 
+/// The same for a document with a format version at `version_path`. A newer version explains whatever else is wrong,
+/// wherever it stands, so it is what the error names.
+void parse_versioned_json(const InputFile& file, std::uint64_t position, std::uint64_t count, JsonHandler& handler,
+                          const std::vector<std::string>& version_path);
+
 using Metadata = std::map<std::string, std::string>;
 
 /// Takes a token of a metadata object, which lies at the first key of `path`: an object of strings, or null.

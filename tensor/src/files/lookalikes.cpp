@@ -22,10 +22,13 @@ std::string python_string(std::string_view text) {
   const std::size_t dot = path.find_last_of("./");
   const bool keep_whole = dot == std::string::npos || path[dot] == '/' || has_extension(path, ".safetensors");
   const std::string converted = (keep_whole ? path : path.substr(0, dot)) + ".safetensors";
-  reject("it is a PyTorch pickle, which only Python can open. Convert it there:\n",
-         "  import torch; from safetensors.torch import save_file\n",
-         "  save_file({k: v.contiguous().clone() for k, v in torch.load(", python_string(path),
-         ", map_location=\"cpu\", weights_only=True).items()}, ", python_string(converted), ")");
+  reject(
+      "it is a PyTorch pickle, which only Python can open. Convert it there (if it holds more than a state_dict, pick "
+      "that "
+      "out after torch.load, as with [\"model\"]):\n",
+      "  import torch; from safetensors.torch import save_file\n",
+      "  save_file({k: v.contiguous().clone() for k, v in torch.load(", python_string(path),
+      ", map_location=\"cpu\", weights_only=True).items()}, ", python_string(converted), ")");
 }
 
 /// The name of a zip archive's first member; empty for any other file.

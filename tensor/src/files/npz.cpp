@@ -20,7 +20,8 @@ Metadata read_metadata(const InputFile& file, std::string_view comment, const Re
     }
     Metadata metadata;
   } collector;
-  if (!comment.starts_with(sealed_json_start)) return {};
+  if (comment.find(version_key) == std::string_view::npos && comment.find(checksum_key) == std::string_view::npos)
+    return {};
   parse_json(file, file.size() - comment.size(), comment.size(), collector);
   Seal(collector.metadata, options).check(no_tensor_hashes);
   return std::move(collector.metadata);

@@ -1,11 +1,14 @@
 // The length of the header as a u64, the header in JSON, then the tensors' bytes. docs/formats.md has the rules.
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 #include <optional>
 #include <vector>
 
 #include "src/files/formats.hpp"
 #include "src/files/json_syntax.hpp"
+#include "src/files/mapping.hpp"
 #include "src/files/seal.hpp"
 
 namespace kindling::detail {
@@ -162,25 +165,50 @@ std::string describe(const TensorDict& dict, const std::vector<const TensorDict:
   return text;
 }
 
+/// The sum of `f` over the tensors. In a large file a second thread takes some of them.
+template <class F>
+std::uint64_t sum_in_parallel(const std::vector<const Extent*>& extents, std::uint64_t file_bytes, const F& f) {
+  constexpr std::uint64_t worth_a_thread = 32 << 20;
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    std::uint64_t sum = 0;
+    for (std::size_t i = next++; i < extents.size(); i = next++) sum += f(*extents[i]);
+    return sum;
+  };
+  auto other = std::async(
+      file_bytes < worth_a_thread ? std::launch::deferred : std::launch::async | std::launch::deferred, work);
+  const std::uint64_t own = work();
+  return own + other.get();
+}
+
 }  // namespace
 
 TensorDict read_safetensors(const InputFile& file, const ReadOptions& options) {
   const std::uint64_t header_bytes = read_header_length(file);
   HeaderReader header;
-  parse_json(file, header_start, header_bytes, header);
+  parse_versioned_json(file, header_start, header_bytes, header, {std::string(metadata_key), version_key});
   const Seal seal(header.metadata, options);
   const std::uint64_t data_start = header_start + header_bytes;
   const std::vector<const Extent*> ordered = in_file_order(header.extents, file.size() - data_start);
 
   TensorDict dict;
   dict.metadata = std::move(header.metadata);
-  for (const Extent& extent : header.extents) dict.set(extent.name, allocate_on_host(extent.layout));
-  std::uint64_t sum = 0;
-  for (const Extent* extent : ordered) {
-    Xxh64 hash = start_hash(extent->name, extent->layout);
-    read_into(file, data_start + extent->begin, dict.at(extent->name), seal.is_checked() ? &hash : nullptr);
-    sum += hash.digest();
+  std::optional<Mapping> mapping;
+  if (options.mapped) mapping.emplace(file);
+  const auto is_mapped = [&](const Extent& extent) {
+    return mapping && Mapping::suits(extent.layout.dtype, data_start + extent.begin);
+  };
+  for (const Extent& extent : header.extents) {
+    dict.set(extent.name, mapping && is_mapped(extent) ? mapping->tensor_at(data_start + extent.begin, extent.layout)
+                                                       : allocate_on_host(extent.layout));
   }
+  const std::uint64_t sum = sum_in_parallel(ordered, file.size(), [&](const Extent& extent) {
+    const Value& tensor = dict.at(extent.name);
+    Xxh64 hash = start_hash(extent.name, extent.layout);
+    if (!is_mapped(extent)) read_into(file, data_start + extent.begin, tensor, seal.is_checked() ? &hash : nullptr);
+    if (is_mapped(extent) && seal.is_checked()) hash.update({tensor.data(), tensor.bytes()});
+    return hash.digest();
+  });
   seal.check(sum);
   return dict;
 }

@@ -7,9 +7,6 @@
 namespace kindling::detail {
 namespace {
 
-constexpr const char* version_key = "kindling.version";
-constexpr const char* checksum_key = "kindling.checksum";
-
 std::uint64_t sum_of_hashes(const Metadata& metadata) {
   std::uint64_t sum = 0;
   for (const auto& [key, note] : metadata) {
@@ -35,7 +32,7 @@ Xxh64 hash_labelled(std::string_view label) {
 }
 
 std::string sealed_json(const Metadata& metadata, std::uint64_t tensor_hashes) {
-  std::string text = concat(sealed_json_start, '"', format_version, R"(",")", checksum_key, R"(":")",
+  std::string text = concat("{\"", version_key, R"(":")", format_version, R"(",")", checksum_key, R"(":")",
                             checksum_text(tensor_hashes + sum_of_hashes(metadata)), '"');
   for (const auto& [key, note] : metadata) {
     if (key == version_key || key == checksum_key) reject("the metadata key ", key, " is reserved");
@@ -45,11 +42,13 @@ std::string sealed_json(const Metadata& metadata, std::uint64_t tensor_hashes) {
 }
 
 Seal::Seal(Metadata& metadata, const ReadOptions& options) {
-  if (const auto version = metadata.extract(version_key)) check_format_version(version.mapped());
-  if (const auto checksum = metadata.extract(checksum_key); checksum && options.verify_checksum) {
-    checksum_ = checksum.mapped();
-    note_hashes_ = sum_of_hashes(metadata);
-  }
+  const auto version = metadata.extract(version_key);
+  const auto checksum = metadata.extract(checksum_key);
+  if (version) check_format_version(version.mapped());
+  if (!options.verify_checksum || (!version && !checksum)) return;
+  if (!version || !checksum) reject_as_damaged("their seal, of which only the version or the checksum is left");
+  checksum_ = checksum.mapped();
+  note_hashes_ = sum_of_hashes(metadata);
 }
 
 void Seal::check(std::uint64_t tensor_hashes) const {

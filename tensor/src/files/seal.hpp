@@ -16,8 +16,8 @@
 
 namespace kindling::detail {
 
-/// How the result of `sealed_json` begins.
-inline constexpr std::string_view sealed_json_start = R"({"kindling.version":)";
+inline constexpr const char* version_key = "kindling.version";
+inline constexpr const char* checksum_key = "kindling.checksum";
 
 /// A hash that is yet to take some bytes, and depends on what they are called.
 Xxh64 hash_labelled(std::string_view label);
@@ -27,7 +27,8 @@ std::string sealed_json(const Metadata& metadata, std::uint64_t tensor_hashes);
 
 class Seal {
  public:
-  /// Takes the version and the checksum, if any, out of a file's metadata. Rejects a version that cannot be read.
+  /// Takes the version and the checksum, if any, out of a file's metadata. Rejects a version that cannot be read, and
+  /// one of the two without the other.
   Seal(Metadata& metadata, const ReadOptions& options);
 
   /// Whether `check` will look at its argument.
