@@ -28,7 +28,7 @@ function(kindling_add_cpu_kernels source)
     # Always optimised, since at -O0 Eigen has static initialisers, which would run on any processor. Contraction is off
     # so that a loop's vector body and scalar tail round alike. GCC's AVX-512 headers trip its own warnings.
     target_compile_options(${target} PRIVATE -O2 -fno-lto -fopenmp-simd -fno-math-errno -ffp-contract=off ${${isa}_flags}
-      "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;-fno-gnu-unique;-Wno-uninitialized;-Wno-maybe-uninitialized>"
+      "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;-fpeel-loops;-fno-gnu-unique;-Wno-uninitialized;-Wno-maybe-uninitialized>"
       "$<$<CXX_COMPILER_ID:GNU>:-Wno-ignored-attributes;--param=vect-epilogues-nomask=0>")
 
     if(isa STREQUAL "baseline")

@@ -10,7 +10,7 @@ bool is_one(const Value& x) { return x.is_scalar && load(x.dtype, x.data()).as<d
 
 /// The input that the instruction leaves as it is, if it only multiplies or divides by 1.
 const Value* unchanged_input(const Instruction& instruction) {
-  const auto& [op, inputs, outputs, fences] = instruction;
+  const auto& [op, inputs, outputs, fences, fusion] = instruction;
   if (op.id != OpId::mul && op.id != OpId::div) return nullptr;
   const Value* other =
       is_one(inputs[1]) ? &inputs[0] : (op.id == OpId::mul && is_one(inputs[0]) ? &inputs[1] : nullptr);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "capture/fusion.hpp"
 #include "kindling/detail/dispatch.hpp"
 #include "kindling/detail/fail.hpp"
 
@@ -41,10 +42,18 @@ bool same_value(const Array& a, const Array& b) {
                    : std::memcmp(a.immediate, b.immediate, sizeof a.immediate) == 0;
 }
 
+std::string name_of(const Instruction& instruction) {
+  if (!instruction.fusion) return std::string(instruction.op.name());
+  std::string name = "fused[";
+  for (const Fusion::Step& step : instruction.fusion->steps) name += concat(name_of(step.id), ' ');
+  name.back() = ']';
+  return name;
+}
+
 std::string to_string(const Instruction& instruction) {
-  const auto& [op, inputs, outputs, fences] = instruction;
-  return concat(list(outputs, !op.writes_state), outputs.empty() ? "" : " = ", op.name(), '(', list(inputs, false),
-                ')');
+  const auto& [op, inputs, outputs, fences, fusion] = instruction;
+  return concat(list(outputs, !op.writes_state), outputs.empty() ? "" : " = ", name_of(instruction), '(',
+                list(inputs, false), ')');
 }
 
 }  // namespace kindling::detail

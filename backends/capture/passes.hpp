@@ -9,6 +9,9 @@
 
 namespace kindling::detail {
 
+/// Turns a sum of slices in zeros, which together fill it, into a `cat`.
+Graph join_slices(Graph graph);
+
 /// Turns tensors that hold one number everywhere into scalars, computes with those now, and drops products with 1.
 Graph fold_scalars(Graph graph);
 
@@ -17,6 +20,12 @@ Graph merge_repeated_work(Graph graph);
 
 /// Drops the instructions that no result, cell or error depends on, and those with nothing to write.
 Graph remove_dead_work(Graph graph);
+
+/// Moves a `relu` behind the `max_pool` that follows it, and its gradient likewise, where there are fewer elements.
+Graph pool_before_relu(Graph graph);
+
+/// Joins elementwise ops, and sums over rows or columns, into `Fusion`s.
+Graph fuse(Graph graph);
 
 /// Makes each write to a cell happen in the cell's own memory, after copying an old value that is still needed.
 /// Afterwards a cell's placeholder is written more than once, so order matters, and no result lies in a cell.

@@ -12,10 +12,6 @@ namespace {
 
 using Source = Placeholder::Source;
 
-Graph planned(Graph graph) {
-  return write_cells_in_place(remove_dead_work(merge_repeated_work(fold_scalars(std::move(graph)))));
-}
-
 Hardware& hardware_for(const Graph& graph) {
   Hardware* chosen = &Device::cpu().backend().hardware();
   for (const Instruction& instruction : graph.instructions) {
@@ -28,6 +24,13 @@ Hardware& hardware_for(const Graph& graph) {
     }
   }
   return *chosen;
+}
+
+Graph planned(Graph graph) {
+  graph = remove_dead_work(merge_repeated_work(fold_scalars(join_slices(std::move(graph)))));
+  graph = remove_dead_work(pool_before_relu(std::move(graph)));
+  if (hardware_for(graph).is_host()) graph = fuse(std::move(graph));
+  return write_cells_in_place(std::move(graph));
 }
 
 /// Holds the locks of the cells that a run writes.

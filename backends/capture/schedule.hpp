@@ -3,12 +3,17 @@
 // What the planner hands to a backend.
 
 #include <cstddef>
+#include <memory>
+#include <string>
 #include <vector>
 
 #include "kindling/op.hpp"
 #include "kindling/value.hpp"
 
 namespace kindling::detail {
+
+struct Fusion;
+using kindling::name_of;
 
 /// One kernel. Its values are views of placeholders, or scalars. View ops need no instruction: they are in the layouts.
 struct Instruction {
@@ -17,7 +22,12 @@ struct Instruction {
   std::vector<Value> outputs;
   /// Instructions on different sides of a fence are never merged.
   int fences_before = 0;
+  /// If set, this takes the place of the op.
+  std::shared_ptr<const Fusion> fusion = nullptr;
 };
+
+/// That of the op, or "fused[mul add sum]".
+std::string name_of(const Instruction& instruction);
 
 /// Instructions whose placeholders have been given memory. Those in the lists below are pointed anew before each run;
 /// the others lie in the arena or hold constants, and never move. Two placeholders may share memory in turn.

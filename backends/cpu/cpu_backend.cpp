@@ -1,12 +1,14 @@
 #include <cstring>
 
 #include "capture/schedule.hpp"
+#include "cpu/fused_kernel.hpp"
 #include "cpu/memory.hpp"
 #include "cpu/ops.hpp"
 #include "kindling/custom_op.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/hardware.hpp"
 #include "src/copies.hpp"
+#include "src/kernel_log.hpp"
 
 namespace kindling {
 namespace detail::cpu {
@@ -67,18 +69,31 @@ Kernel* kernel_for(OpId id) {
   }
 }
 
+void run_kernel(const Op& op, Inputs inputs, Inputs outputs) {
+  const auto copy = [](const Value& from, const Value& to, bool /*is_write*/) { cpu::copy(from, to); };
+  if (!run_copies(op, inputs, outputs, false, copy)) kernel_for(op.id)(op, inputs, outputs);
+}
+
 /// A schedule's values already point at their memory, so replaying is calling the kernels in order.
 class Replay final : public Executable {
  public:
-  Replay(Hardware& hardware, const Schedule& schedule) : hardware_(hardware), schedule_(schedule) {}
+  explicit Replay(const Schedule& schedule) : instructions_(schedule.instructions) {
+    for (const Instruction& step : instructions_)
+      fused_.push_back(step.fusion ? std::make_unique<FusedKernel>(step) : nullptr);
+  }
 
   void run() override {
-    for (const Instruction& step : schedule_.instructions) hardware_.execute(step.op, step.inputs, step.outputs);
+    KernelLog* log = KernelLog::current;
+    for (std::size_t i = 0; i < instructions_.size(); ++i) {
+      const Instruction& step = instructions_[i];
+      const auto kernel = [&] { fused_[i] ? fused_[i]->run() : run_kernel(step.op, step.inputs, step.outputs); };
+      log ? log->time(name_of(step), step.inputs, step.outputs, kernel) : kernel();
+    }
   }
 
  private:
-  Hardware& hardware_;
-  const Schedule& schedule_;
+  const std::vector<Instruction>& instructions_;
+  std::vector<std::unique_ptr<FusedKernel>> fused_;
 };
 
 class Cpu final : public Hardware {
@@ -93,13 +108,13 @@ class Cpu final : public Hardware {
   void synchronize() override {}
 
   void execute(const Op& op, Inputs inputs, Inputs outputs) override {
-    const auto copy = [](const Value& from, const Value& to, bool /*is_write*/) { cpu::copy(from, to); };
-    if (!run_copies(op, inputs, outputs, false, copy)) kernel_for(op.id)(op, inputs, outputs);
+    const auto kernel = [&] { run_kernel(op, inputs, outputs); };
+    KernelLog::current ? KernelLog::current->time(op.name(), inputs, outputs, kernel) : kernel();
   }
   bool has_kernel(OpId id, DType dtype) const override {
     return dtype == DType::f32 || (dtype == DType::f64 && id == OpId::linear);
   }
-  std::unique_ptr<Executable> prepare(Schedule& schedule) override { return std::make_unique<Replay>(*this, schedule); }
+  std::unique_ptr<Executable> prepare(Schedule& schedule) override { return std::make_unique<Replay>(schedule); }
 
   MemoryStats memory_stats() const override { return tensor_memory().stats(); }
   void reset_peak_memory() override { tensor_memory().reset_peak(); }

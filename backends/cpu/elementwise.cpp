@@ -10,15 +10,11 @@ namespace {
 /// The loop of an op, and the dtypes in which it reads and writes.
 struct TileOp {
   TileOp(const Op& op, Inputs inputs, DType out) : operand(operand_dtype(op, inputs)), result(out) {
-    if (op.id == OpId::cast) {
-      loop = kernels().converter(operand, out);
-    } else if (op.id == OpId::where) {
-      loop = kernels().where[static_cast<int>(operand)];
-    } else {
+    if (op.id != OpId::cast && op.id != OpId::where) {
       operand = compute_dtype(operand);
       result = compute_dtype(out);
-      loop = kernels().loop(op.id, operand);
     }
+    loop = loop_of(op.id, operand, result);
   }
 
   DType dtype_for(const Value& input) const { return input.dtype == DType::boolean ? DType::boolean : operand; }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <atomic>
 #include <cstdint>
 
 #include "cpu/thread_pool.hpp"
@@ -29,17 +27,9 @@ class Workspace {
 };
 
 /// Calls `f(item, workspace)` for each item below `count`, with `floats` floats that no other thread is using. `work`
-/// is all the multiply-adds together.
-template <class F>
-void share_with_workspace(std::int64_t count, double work, std::int64_t floats, const F& f) {
-  const auto workers = static_cast<int>(work < work_per_task ? 1 : std::min<std::int64_t>(count, get_num_threads()));
-  const std::int64_t spacing = ceil_div(floats, 16) * 16;
-  const Workspace<float> workspace(checked_multiply("workspace", workers, spacing));
-  std::atomic<std::int64_t> next = 0;
-  const auto work_on = [&](int worker) {
-    for (std::int64_t item = next++; item < count; item = next++) f(item, workspace.data() + worker * spacing);
-  };
-  workers == 1 ? work_on(0) : run_tasks(workers, work_on);
-}
+/// is all the multiply-adds together. A thread takes a stretch of the items, so that it tends to meet the same data in
+/// one op after another, and then helps with the other stretches.
+void share_with_workspace(std::int64_t count, double work, std::int64_t floats,
+                          FunctionRef<void(std::int64_t item, float* workspace)> f);
 
 }  // namespace kindling::detail::cpu

@@ -1,6 +1,7 @@
 // Reductions combine pairwise, in a tree that depends on the shape alone, so any number of threads gives the same bits.
 // If the kept axis is the one that is contiguous, a block of outputs is reduced side by side.
 
+#include "cpu/kernel_table.hpp"
 #include "cpu/ops.hpp"
 #include "cpu/thread_pool.hpp"
 #include "kindling/detail/geometry.hpp"
@@ -54,6 +55,10 @@ constexpr Loops loops_of = {
       std::fill_n(state, count, R::identity());
       reduced.for_each_run(begin, end, [&](std::int64_t position, const auto& offsets, std::int64_t length) {
         const auto* row = in + offsets[0];
+        if constexpr (std::is_same_v<R, Accumulate<float, false>>) {
+          if (count > 1 || stride == 1)
+            return kernels().add_columns[static_cast<int>(DType::f32)](state, row, length, count, stride);
+        }
         if (count == 1) *state = R::combine(*state, fold_run<R>(row, stride, position, length));
         for (std::int64_t i = 0; count > 1 && i < length; ++i, row += stride) {
 #pragma omp simd

@@ -12,9 +12,10 @@ void share_rows(const Problem& p, void (*unroll)(const Problem&, std::int64_t, s
   constexpr std::int64_t most_rows = 48;
   const double work = static_cast<double>(p.steps * p.rows) * static_cast<double>(p.hidden * p.gates);
   const std::int64_t rows = std::min(work < work_per_task ? p.rows : ceil_div(p.rows, get_num_threads()), most_rows);
-  share_with_workspace(ceil_div(p.rows, rows), work, rows * p.gates, [&](std::int64_t item, float* products) {
-    unroll(p, item * rows, std::min(rows, p.rows - item * rows), products);
-  });
+  share_with_workspace(ceil_div(p.rows, rows), work, unrolling_floats(p, rows),
+                       [&](std::int64_t item, float* workspace) {
+                         unroll(p, item * rows, std::min(rows, p.rows - item * rows), workspace);
+                       });
 }
 
 }  // namespace

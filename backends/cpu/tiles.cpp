@@ -29,6 +29,16 @@ void copy_run(T* to, std::int64_t to_stride, const T* from, std::int64_t from_st
 
 }  // namespace
 
+void gather_tile(std::byte* to, const std::byte* data, DType dtype, const IndexSpace<1>& walk, std::int64_t begin,
+                 std::int64_t count) {
+  visit_width(dtype, [&]<class T> {
+    walk.for_each_run(begin, begin + count, [&](std::int64_t position, const auto& offsets, std::int64_t length) {
+      copy_run(reinterpret_cast<T*>(to) + (position - begin), 1, reinterpret_cast<const T*>(data) + offsets[0],
+               walk.strides[0][0], length);
+    });
+  });
+}
+
 TileReader::TileReader(const Value& x, const Shape& shape, DType wanted)
     : data_(x.data()),
       dtype_(x.dtype),
@@ -42,12 +52,7 @@ const std::byte* TileReader::gather(std::int64_t begin, std::int64_t count) {
   }
   if (count <= filled_) return gathered_.bytes;
   if (stride == 0 && space_.rank == 1) filled_ = count;
-  visit_width(dtype_, [&]<class T> {
-    space_.for_each_run(begin, begin + count, [&](std::int64_t position, const auto& offsets, std::int64_t length) {
-      copy_run(reinterpret_cast<T*>(gathered_.bytes) + (position - begin), 1,
-               reinterpret_cast<const T*>(data_) + offsets[0], stride, length);
-    });
-  });
+  gather_tile(gathered_.bytes, data_, dtype_, space_, begin, count);
   return gathered_.bytes;
 }
 

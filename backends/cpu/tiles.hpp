@@ -15,6 +15,16 @@ struct alignas(64) TileBuffer {
   std::byte bytes[tile_size * 8];
 };
 
+/// The loop of an elementwise op. Only those that move or convert elements take the 16-bit floats.
+inline TileLoop loop_of(OpId id, DType operand, DType result) {
+  if (id == OpId::cast || id == OpId::copy) return kernels().converter(operand, result);
+  return id == OpId::where ? kernels().where[static_cast<int>(operand)] : kernels().loop(id, operand);
+}
+
+/// Copies out the `count` elements that a walk over `data` comes to from `begin` on.
+void gather_tile(std::byte* to, const std::byte* data, DType dtype, const IndexSpace<1>& walk, std::int64_t begin,
+                 std::int64_t count);
+
 /// Presents any operand (a strided or broadcast view, or a scalar) as contiguous tiles of one dtype.
 class TileReader {
  public:

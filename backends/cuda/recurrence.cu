@@ -92,10 +92,34 @@ Value at_step(Value sequence, std::int64_t step) {
   return sequence;
 }
 
-void multiply(Queue& queue, const Value& rows, const Value& weight, const Value& products) {
-  const Value factors[] = {rows, weight};
-  multiply_floats(queue, OpId::matmul, factors, {&products, 1});
-}
+/// Multiplies each step's rows by the weight. The products run in turn, so they all use one set of scratch buffers.
+class Products final : Queue {
+ public:
+  Products(Queue& outer, const Value& weight, std::int64_t rows)
+      : Queue(outer.gpu), outer_(outer), weight_(weight), result_(outer.scratch({rows, weight.shape[1]}, DType::f32)) {
+    stream = outer.stream;
+  }
+
+  const float* of(const Value& rows) {
+    taken_ = 0;
+    const Value factors[] = {rows, weight_};
+    multiply_floats(*this, OpId::matmul, factors, {&result_, 1});
+    return result_.data<float>();
+  }
+
+ private:
+  StorageRef scratch_storage(std::size_t bytes) override {
+    if (taken_ == buffers_.size()) buffers_.emplace_back();
+    StorageRef& buffer = buffers_[taken_++];
+    if (!buffer || buffer->bytes < bytes) buffer = outer_.scratch({bytes}, DType::u8).storage;
+    return buffer;
+  }
+
+  Queue& outer_;
+  Value weight_, result_;
+  std::vector<StorageRef> buffers_;
+  std::size_t taken_ = 0;
+};
 
 bool fits_one_launch(const Queue& queue, const RecurrenceSizes& sizes) {
   return sizes.gates <= threads && sizes.rows <= queue.multiprocessors;
@@ -103,20 +127,20 @@ bool fits_one_launch(const Queue& queue, const RecurrenceSizes& sizes) {
 
 void forward(Queue& queue, const RecurrenceProblem& p, Inputs inputs, Inputs outputs) {
   if (fits_one_launch(queue, p)) return launch(queue, unroll_kernel, grid_of(p.rows), threads, p);
-  const Value products = queue.scratch({p.rows, p.gates}, DType::f32);
+  Products products(queue, inputs[1], p.rows);
   for (std::int64_t step = 0; step < p.steps; ++step) {
-    multiply(queue, step == 0 ? inputs[3] : at_step(outputs[0], step - 1), inputs[1], products);
-    for_each(queue, p.rows * p.hidden, Advance{p, step, products.data<float>()});
+    const float* product = products.of(step == 0 ? inputs[3] : at_step(outputs[0], step - 1));
+    for_each(queue, p.rows * p.hidden, Advance{p, step, product});
   }
 }
 
 void backward(Queue& queue, const RecurrenceGradientProblem& p, Inputs inputs, Inputs outputs) {
   if (fits_one_launch(queue, p)) return launch(queue, unroll_backward_kernel, grid_of(p.rows), threads, p);
-  const Value products = queue.scratch({p.rows, p.hidden}, DType::f32);
+  Products products(queue, inputs[1], p.rows);
   const Value& shares = outputs[p.state_share == p.input_share ? 0 : 1];
   for (std::int64_t step = p.steps - 1; step >= -1; --step) {
-    if (step < p.steps - 1) multiply(queue, at_step(shares, step + 1), inputs[1], products);
-    for_each(queue, p.rows * p.hidden, Retreat{p, step, products.data<float>()});
+    const float* product = step < p.steps - 1 ? products.of(at_step(shares, step + 1)) : nullptr;
+    for_each(queue, p.rows * p.hidden, Retreat{p, step, product});
   }
 }
 

@@ -63,6 +63,8 @@ struct IndexSpace {
     }
   }
 
+  bool operator==(const IndexSpace&) const = default;
+
   std::int64_t count = 1;
   int rank = 0;
   std::int64_t sizes[max_rank] = {1};

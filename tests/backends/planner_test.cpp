@@ -6,7 +6,9 @@
 
 #include "capture/passes.hpp"
 #include "capture/recorder.hpp"
+#include "kindling/autodiff.hpp"
 #include "kindling/detail/interceptor.hpp"
+#include "kindling/nn/pooling.hpp"
 #include "kindling/ops.hpp"
 #include "kindling/state.hpp"
 
@@ -14,6 +16,7 @@ namespace kindling::detail {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 
 /// What `f` does to a vector of 100 floats.
 Graph graph_of(const std::function<Tensor(const Tensor&)>& f) {
@@ -85,6 +88,48 @@ TEST(RemoveDeadWork, KeepsWhatCanFail) {
   });
   EXPECT_THAT(lines_of(remove_dead_work(graph)), ElementsAre("%1 f32[100] = exp(%0)", "%2 i64[100] = cast(%1)",
                                                              "%3 i64[100] = check_index(%2)", "%6 f32[100] = neg(%0)"));
+}
+
+TEST(JoinSlices, TurnsPatchesThatFillATensorIntoACat) {
+  const Graph graph = graph_of([](const Tensor& x) {
+    const auto patch = [&](int start, int stop) {
+      return index_put(zeros_like(x), {Slice{start, stop}}, x.narrow(0, 0, stop - start));
+    };
+    return patch(60, 100) + patch(0, 60);
+  });
+  const Graph joined = remove_dead_work(join_slices(graph));
+  ASSERT_THAT(lines_of(joined), ElementsAre("%5 f32[100] = cat(%0, %0)"));
+  EXPECT_EQ(joined.instructions[0].inputs[0].shape, Shape{60});
+}
+
+TEST(PoolBeforeRelu, LeavesNoElementwiseWorkOnTheLargerImage) {
+  const Graph graph = graph_of([](const Tensor& given) {
+    const Tensor x = given.to_device(autodiff(Device::cpu())).require_grad();
+    const Tensor y = nn::max_pool1d(relu(x).unsqueeze(0), 4);
+    return grad(y, {x}, {.grad_output = y.detach()})[0];
+  });
+  EXPECT_THAT(lines_of(remove_dead_work(pool_before_relu(graph))),
+              ElementsAre(HasSubstr("= max_pool(%0)"), HasSubstr("25, 1] = relu"), HasSubstr("25, 1] = le"),
+                          HasSubstr("25, 1] = where"), HasSubstr("= max_pool_gradient")));
+}
+
+TEST(Fuse, WritesOnlyWhatOtherKernelsRead) {
+  const Graph graph = graph_of([](const Tensor& x) {
+    const Tensor y = exp(-x);
+    return (y + 1).cumsum(0) * y * 2;
+  });
+  EXPECT_THAT(lines_of(fuse(graph)),
+              ElementsAre("%2 f32[100], %3 f32[100] = fused[neg exp add](%0, 1)", "%4 f32[100] = cumsum(%3)",
+                          "%6 f32[100] = fused[mul mul](%4, %2, 2)"));
+}
+
+TEST(Fuse, StopsAtAViewThatReordersAndAtATotal) {
+  const Graph graph = graph_of([](const Tensor& x) {
+    const Tensor y = sin(exp(x).flip(0));
+    return y / y.sum();
+  });
+  EXPECT_THAT(lines_of(fuse(graph)), ElementsAre("%1 f32[100] = exp(%0)", "%2 f32[100], %3 f32[] = fused[sin sum](%1)",
+                                                 "%4 f32[100] = div(%2, %3)"));
 }
 
 TEST(WriteCellsInPlace, APutTakesThePlaceOfItsAssignment) {

@@ -32,14 +32,19 @@ class Gemm {
         if (packs_a) pack_a(a_panels, a, rows, depth);
         for (std::int64_t j = 0; j < block.columns; j += width) {
           const auto columns = static_cast<int>(std::min<std::int64_t>(width, block.columns - j));
-          pack_b(b_panel, at(block.b, k, j), depth, columns);
+          const T* b = b_panel;
+          if (block.b_is_packed) {
+            b = reinterpret_cast<const T*>(block.b.data) + j * block.depth + k * width;
+          } else {
+            pack_b(b_panel, at(block.b, k, j), depth, columns);
+          }
           T bias[width] = {};
           for (int c = 0; block.bias.data && c < columns; ++c) bias[c] = *at(block.bias, 0, j + c).data;
           for (std::int64_t r = 0; r < rows; r += height) {
             T* out = reinterpret_cast<T*>(block.out) + (i + r) * block.out_stride + j;
             const Tile tile{
                 packs_a ? Strided{a_panels + r * depth, 1, height} : Strided{a.data + r * a.row, a.row, a.column},
-                b_panel,
+                b,
                 depth,
                 is_fresh ? bias : out,
                 is_fresh ? 0 : block.out_stride,
@@ -50,6 +55,13 @@ class Gemm {
         }
       }
     }
+  }
+
+  /// Packs all of `b`, for many products, into aligned memory. Returns the end of that.
+  static T* pack(T* panels, const Matrix& b, std::int64_t depth, std::int64_t columns) {
+    for (std::int64_t j = 0; j < columns; j += width, panels += depth * width)
+      pack_b(panels, at(b, 0, j), depth, static_cast<int>(std::min<std::int64_t>(width, columns - j)));
+    return panels;
   }
 
  private:
@@ -90,6 +102,8 @@ class Gemm {
   static void pack_a(T* panels, Strided a, std::int64_t rows, std::int64_t depth) {
     for (std::int64_t k = 0; k < depth; ++k) {
       const T* column = a.data + k * a.column;
+      for (std::int64_t r = 0; a.row == 1 && r < rows; r += 64 / sizeof(T))
+        __builtin_prefetch(column + 8 * a.column + r);
       std::int64_t r = 0;
       for (; a.row == 1 && r + height <= rows; r += height)
         __builtin_memcpy(panels + r * depth + k * height, column + r, height * sizeof(T));
@@ -100,7 +114,10 @@ class Gemm {
   static void pack_b(T* panel, Strided b, std::int64_t depth, int columns) {
     std::int64_t k = 0;
     if (b.column == 1 && columns == width) {
-      for (; k < depth; ++k) __builtin_memcpy(panel + k * width, b.data + k * b.row, width * sizeof(T));
+      for (; k < depth; ++k) {
+        __builtin_prefetch(b.data + k * b.row + width, 0, 2);  // Rows that lie far apart defeat the processor's own.
+        __builtin_memcpy(panel + k * width, b.data + k * b.row, width * sizeof(T));
+      }
     } else if (b.row == 1) {
       for (; k + lanes<T> <= depth; k += lanes<T>) {
         for (int half = 0; half < width; half += lanes<T>) {
@@ -127,7 +144,10 @@ class Gemm {
   [[gnu::noinline]] static void run(const Tile& tile) {
     P sums[Rows][2];
 #pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) sums[r][0] = sums[r][1] = simd::pset1<P>(0);
+    for (int r = 0; r < Rows; ++r) {
+      sums[r][0] = sums[r][1] = simd::pset1<P>(0);
+      __builtin_prefetch(tile.out + r * tile.out_stride, 1);
+    }
     const T* a = tile.a.data;
     const std::int64_t row = tile.a.row;
     const std::int64_t column = tile.a.column;

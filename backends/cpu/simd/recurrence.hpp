@@ -43,38 +43,47 @@ template <class F>
   if (unit < hidden) f(Units<false>{hidden - unit}, unit);
 }
 
-inline void multiply_rows(float* out, const float* rows, const float* weight, std::int64_t count, std::int64_t depth,
-                          std::int64_t columns) {
-  Gemm<float>::multiply({matrix(rows, depth, 1),
-                         matrix(weight, columns, 1),
-                         {},
-                         reinterpret_cast<std::byte*>(out),
-                         columns,
-                         count,
-                         columns,
-                         depth});
-}
+/// Multiplies some rows at each step by a weight that is packed once.
+class StepProducts {
+ public:
+  StepProducts(const float* weight, std::int64_t rows, std::int64_t depth, std::int64_t columns, float* workspace)
+      : products_(Gemm<float>::pack(workspace, matrix(weight, columns, 1), depth, columns)),
+        block_{{},      matrix(workspace, 0, 0),
+               {},      reinterpret_cast<std::byte*>(products_),
+               columns, rows,
+               columns, depth,
+               false,   true} {}
 
-inline void unroll(const RecurrenceProblem& p, std::int64_t first, std::int64_t count, float* products) {
+  void multiply(const float* rows) {
+    block_.a = matrix(rows, block_.depth, 1);
+    Gemm<float>::multiply(block_);
+  }
+  const float* row(std::int64_t i) const { return products_ + i * block_.columns; }
+
+ private:
+  float* products_;
+  ProductBlock block_;
+};
+
+inline void unroll(const RecurrenceProblem& p, std::int64_t first, std::int64_t count, float* workspace) {
+  StepProducts products(p.weight, count, p.hidden, p.gates, workspace);
   for (std::int64_t step = 0; step < p.steps; ++step) {
-    multiply_rows(products, p.state_before(step) + first * p.hidden, p.weight, count, p.hidden, p.gates);
+    products.multiply(p.state_before(step) + first * p.hidden);
     for (std::int64_t i = 0; i < count; ++i) {
-      for_each_unit(p.hidden, [&](auto units, std::int64_t unit) {
-        p.advance(units, step, first + i, unit, products + i * p.gates);
-      });
+      for_each_unit(p.hidden,
+                    [&](auto units, std::int64_t unit) { p.advance(units, step, first + i, unit, products.row(i)); });
     }
   }
 }
 
 inline void unroll_backward(const RecurrenceGradientProblem& p, std::int64_t first, std::int64_t count,
-                            float* products) {
+                            float* workspace) {
+  StepProducts products(p.weight, count, p.gates, p.hidden, workspace);
   for (std::int64_t step = p.steps - 1; step >= -1; --step) {
-    if (step < p.steps - 1)
-      multiply_rows(products, p.share_after(step) + first * p.gates, p.weight, count, p.gates, p.hidden);
+    if (step < p.steps - 1) products.multiply(p.share_after(step) + first * p.gates);
     for (std::int64_t i = 0; i < count; ++i) {
-      for_each_unit(p.hidden, [&](auto units, std::int64_t unit) {
-        p.retreat(units, step, first + i, unit, products + i * p.hidden);
-      });
+      for_each_unit(p.hidden,
+                    [&](auto units, std::int64_t unit) { p.retreat(units, step, first + i, unit, products.row(i)); });
     }
   }
 }

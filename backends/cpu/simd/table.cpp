@@ -1,5 +1,6 @@
 // Built once for each instruction set. The table is its only symbol that the rest of the library sees.
 
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -8,6 +9,7 @@
 #include "cpu/simd/gemm.hpp"
 #include "cpu/simd/recurrence.hpp"
 #include "cpu/simd/rows.hpp"
+#include "cpu/simd/sums.hpp"
 #include "cpu/simd/vector_math.hpp"
 #include "kindling/detail/visit_dtype.hpp"
 
@@ -25,8 +27,16 @@ void elementwise_loop(void* output, const void* const* inputs, std::int64_t coun
   const auto* a = static_cast<const InMemory<T>*>(inputs[0]);
   const auto* b = static_cast<const InMemory<T>*>(inputs[Function::arity > 1 ? 1 : 0]);
   const auto* c = static_cast<const InMemory<T>*>(inputs[Function::arity - 1]);
+  std::int64_t i = 0;
+  // One instruction for each vector would be outweighed by the loop around it.
+  if constexpr (sizeof(T) == 4 && (Id <= OpId::mul || (Id >= OpId::bitwise_not && Id <= OpId::shift_right))) {
+    for (constexpr int block = 4 * lanes<float>; i + block <= count; i += block) {
+      KINDLING_INDEPENDENT
+      for (int j = 0; j < block; ++j) out[i + j] = Function::template apply<T>(a[i + j], b[i + j], c[i + j]);
+    }
+  }
   KINDLING_INDEPENDENT
-  for (std::int64_t i = 0; i < count; ++i) out[i] = Function::template apply<T>(a[i], b[i], c[i]);
+  for (; i < count; ++i) out[i] = Function::template apply<T>(a[i], b[i], c[i]);
 }
 
 template <class T>
@@ -66,7 +76,29 @@ void adam(const AdamStep& shared_step, const AdamSpan& span) {
   }
 }
 
+/// For rows of a few whole words, which stay in registers.
+template <int Words>
+void hamming_of_words(std::int32_t* out, const std::byte* row, const std::byte* others, std::int64_t count) {
+  std::uint64_t own[Words];
+  std::memcpy(own, row, sizeof own);
+#pragma GCC unroll 2
+  for (std::int64_t j = 0; j < count; ++j, others += sizeof own) {
+    int distance = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < Words; ++i) {
+      std::uint64_t other = 0;
+      std::memcpy(&other, others + 8 * i, 8);
+      distance += scalar::count_ones(own[i] ^ other);
+    }
+    out[j] = distance;
+  }
+}
+
 void hamming(std::int32_t* out, const std::byte* row, const std::byte* others, std::int64_t count, std::int64_t bytes) {
+  constexpr auto by_words = []<int... I>(std::integer_sequence<int, I...>) {
+    return std::array{hamming_of_words<I + 1>...};
+  }(std::make_integer_sequence<int, 8>());
+  if (bytes % 8 == 0 && bytes / 8 <= std::ssize(by_words)) return by_words[bytes / 8 - 1](out, row, others, count);
   for (std::int64_t j = 0; j < count; ++j, others += bytes) {
     int distance = 0;
     std::int64_t at = 0;
@@ -105,6 +137,10 @@ constexpr void add_dtype(KernelTable& table, std::integer_sequence<int, Ids...> 
     table.cast[column][to] = visit_dtype(static_cast<DType>(to), []<class To>() -> TileLoop {
       return cast_loop<InMemory<T>, std::conditional_t<std::is_integral_v<T>, Signless<To>, To>>;
     });
+  }
+  if constexpr (!scalar::is_half<T>) {
+    table.sum_rows[column] = TileSums<InMemory<T>>::of_rows;
+    table.add_columns[column] = TileSums<InMemory<T>>::add_columns;
   }
   if constexpr (scalar::is_float<T>) table.multiply[column] = Gemm<T>::multiply;
   if constexpr (Integer<T>) table.multiply[column] = multiply_integers<Signless<T>>;

@@ -48,6 +48,7 @@
 #include "kindling/optim/schedules.hpp"
 #include "kindling/optim/sgd.hpp"
 #include "kindling/parameter.hpp"
+#include "kindling/profiler.hpp"
 #include "kindling/recompute.hpp"
 #include "kindling/state.hpp"
 #include "kindling/tensor_files.hpp"

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "kindling/op.hpp"
+
+namespace kindling::detail {
+
+/// Elementwise ops and sums that one kernel does together. They see their tensors, in row-major order, as a matrix of
+/// `count` elements in rows of `length`. No row needs another, so what passes between the steps needs no buffer.
+struct Fusion {
+  /// How many results a step has: one for each element, row or column, or just one.
+  enum class Extent : std::uint8_t { elements, rows, columns, total };
+
+  /// An earlier step, or an input of the instruction, which has been expanded to the shape that the step reads.
+  struct Source {
+    bool is_step;
+    std::size_t index;
+  };
+
+  /// A sum or a mean reads elements. Any other op reads its own extent, or rows, which it repeats for their elements.
+  struct Step {
+    bool is_sum() const { return id == OpId::sum || id == OpId::mean; }
+
+    OpId id;
+    Extent extent;
+    DType operand, result;
+    std::vector<Source> sources = {};
+    std::optional<std::size_t> output = std::nullopt;  ///< of the instruction, if the results are needed elsewhere
+  };
+
+  std::int64_t count = 0;
+  std::int64_t length = 1;
+  std::vector<Step> steps = {};
+};
+
+/// No row that is summed over or into may be longer.
+inline constexpr std::int64_t longest_fused_row = 4096;
+
+}  // namespace kindling::detail

@@ -1,0 +1,136 @@
+// Fused kernels against the same ops run one by one.
+
+#include <functional>
+#include <vector>
+
+#include "kindling/autodiff.hpp"
+#include "kindling/compile.hpp"
+#include "kindling/nn/pooling.hpp"
+#include "kindling/ops.hpp"
+#include "kindling/threads.hpp"
+#include "support/backends.hpp"
+#include "support/expect.hpp"
+
+namespace kindling::test {
+namespace {
+
+using Tensors = std::vector<Tensor>;
+
+/// Shorter and longer than a tile, and than the longest row that is fused.
+const Shape awkward_shapes[] = {{1, 1}, {1, 7}, {7, 1}, {3, 5, 7}, {1031, 64}, {301, 67}, {9, 1500}, {3, 4099}};
+
+/// Whole numbers, whose sums do not depend on their order.
+Tensor small_numbers(const Shape& shape, Device device) { return Tensor::randint(-4, 5, shape, {.device = device}); }
+
+}  // namespace
+
+TEST(Fusion, GivesAMaskNoBuffer) {
+  const auto count =
+      compile([](const Tensor& a, const Tensor& b, const BoolTensor& c) { return (((a > 0) & (b < 0)) | ~c).sum(); });
+  const Tensor a = Tensor::randn({100003});
+  const Tensor b = Tensor::randn({100003});
+  const BoolTensor c = BoolTensor::rand({100003});
+  expect_same(count(a, b, c), (((a > 0) & (b < 0)) | ~c).sum());
+  EXPECT_EQ(count.plan().kernels.size(), 1) << count.plan();
+  EXPECT_EQ(count.plan().arena_bytes, 0);
+}
+
+TEST(Fusion, TakesAUsersNormAsOneKernel) {
+  const auto norm = compile([](const Tensor& x, const Tensor& gain) {
+    const Tensor centred = x - x.mean(-1, true);
+    return centred * rsqrt(square(centred).mean(-1, true) + 1e-5) * gain;
+  });
+  expect_values(norm(Tensor::from({1, 3, 10, 30}, {2, 2}), Tensor::from({2, 3})), {-2, 3, -2, 3});
+  EXPECT_EQ(norm.plan().kernels.size(), 1) << norm.plan();
+  EXPECT_EQ(norm.plan().arena_bytes, 0);
+}
+
+BACKEND_TEST(Fusion, MatchesEagerOnRowsColumnsAndViews) {
+  const auto f = [](const Tensor& x, const Tensor& per_row, const Tensor& per_column) {
+    const Tensor y = where(x > per_row, x * per_column, -x.flip(0));
+    const Tensor rows = y.sum(-1, true) * 2 + per_row;
+    const Tensor z = remainder(y + rows, 7);
+    const IntTensor bytes = (z * 40).to_int().cast(DType::i8);
+    return Tensors{rows,
+                   z,
+                   z.flatten(0, -2).sum(0),
+                   z.sum() + z,
+                   z.mean(-1),
+                   (z + 1).transpose() * 2,
+                   z.cast(DType::f64).flatten(0, -2).mean(0),
+                   (bytes.sum(-1) + (bytes < 0).sum(-1)).to_float(),
+                   (bytes.flatten(0, -2).sum(0) + bytes.sum()).to_float()};
+  };
+  for (const Shape& shape : awkward_shapes) {
+    const Tensor x = small_numbers(shape, device);
+    const Tensor per_row = small_numbers(shape.replace(shape.size() - 1, shape.size(), {1}), device);
+    const Tensor per_column = small_numbers({shape[-1]}, device);
+    const Tensors expected = f(x, per_row, per_column);
+    const Tensors actual = compile(f)(x, per_row, per_column);
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      SCOPED_TRACE(testing::Message() << "result " << i << " for " << shape);
+      expect_same(actual[i], expected[i], exactly);
+    }
+  }
+}
+
+AUTODIFF_TEST(Fusion, DifferentiatesAUsersLayerAlikeOnAnyThreads) {
+  const auto f = [](const Tensor& x, const Tensor& gain) {
+    const Tensors leaves{x.require_grad(), gain.require_grad()};
+    const Tensor h = leaves[0] * rsqrt(square(leaves[0]).mean(-1, true) + 1) * leaves[1];
+    return grad((where((h > -1) & (h < 1), h, 0.1 * h) * sigmoid(h)).mean(), leaves);
+  };
+  const int threads = get_num_threads();
+  for (const Shape& shape : awkward_shapes) {
+    const Tensor x = Tensor::randn(shape, on());
+    const Tensor gain = Tensor::randn({shape[-1]}, on());
+    const auto compiled = compile(f);
+    set_num_threads(1);
+    const Tensors alone = compiled(x, gain);
+    set_num_threads(3);
+    const Tensors shared = compiled(x, gain);
+    const Tensors eager = f(x, gain);
+    for (std::size_t i = 0; i < eager.size(); ++i) {
+      expect_same(shared[i], alone[i], exactly);
+      expect_same(shared[i], eager[i], {0, 1e-5 * abs(eager[i]).max().item()});
+    }
+  }
+  set_num_threads(threads);
+}
+
+AUTODIFF_TEST(Plan, PoolsBeforeItRectifiesAndGivesTheSame) {
+  const Tensor x = small_numbers({2, 7, 6, 3}, device).permute({0, 3, 1, 2}) - 2;
+  for (const bool is_also_used : {false, true}) {
+    const auto f = [=](const Tensor& given) {
+      const Tensor leaf = given.require_grad();
+      const Tensor y = relu(leaf * 2);
+      const Tensor pooled = nn::max_pool2d(y, 3, {.stride = 2, .padding = 1});
+      return Tensors{pooled.detach(),
+                     grad(square(pooled + 1).sum() + (is_also_used ? y.sum() : pooled.sum()), {leaf})[0]};
+    };
+    const auto compiled = compile(f);
+    for (const Tensor& input : {x, x.contiguous()}) {
+      for (int i = 0; i < 2; ++i) expect_same(compiled(input)[i], f(input)[i], exactly);
+    }
+  }
+}
+
+AUTODIFF_TEST(Plan, JoinsTheGradientsOfASplitAndAddsThoseThatOverlap) {
+  const auto gradient_for = [&](int start, int length) {
+    return compile([=](const Tensor& given) {
+      const Tensor x = given.require_grad();
+      const Tensor loss =
+          (x.narrow(1, 0, 1) * 2).sum() + (x.narrow(1, 3, 1) * 4).sum() + square(x.narrow(1, start, length)).sum();
+      return grad(loss, {x})[0];
+    });
+  };
+  const Tensor x = floats({1, 2, 3, 4}, {1, 4});
+  const auto split = gradient_for(1, 2);
+  expect_values(split(x), {2, 4, 6, 4});
+  EXPECT_EQ(to_string(split.plan()).find("slice_put"), std::string::npos) << split.plan();
+  expect_values(gradient_for(0, 2)(x), {4, 4, 0, 4});
+  expect_values(gradient_for(1, 3)(x), {2, 4, 6, 12});
+  expect_values(gradient_for(1, 1)(x), {2, 4, 0, 4});
+}
+
+}  // namespace kindling::test
