@@ -14,7 +14,7 @@ constexpr const char* who = "scaled_dot_product_attention";
 template <class T>
 T by_heads(const T& x, const Shape& leading, std::int64_t rows, std::int64_t columns) {
   const Shape shape = leading.replace(leading.size(), leading.size(), {rows, columns});
-  const T whole = x.shape() == shape ? x : x.expand(shape);
+  T whole = x.shape() == shape ? x : x.expand(shape);
   if (leading.size() == 2) return whole;
   if (leading.empty()) return whole.reshape({1, 1, rows, columns});
   return whole.reshape({leading.between(0, leading.size() - 1).numel(), leading[-1], rows, columns});

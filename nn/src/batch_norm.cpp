@@ -6,7 +6,11 @@
 namespace kindling::nn {
 namespace {
 
-using Running = std::optional<State<Tensor>>;
+using Running = RunningStatistic;
+
+void check_eps(const char* who, double eps) {
+  if (!(eps >= 0)) detail::fail(who, "eps is ", eps, ", and must not be negative");
+}
 
 /// One call, with its input as a matrix that has a column for each channel.
 class Call {
@@ -15,11 +19,11 @@ class Call {
        const std::optional<Tensor>& weight, const std::optional<Tensor>& bias, double eps)
       : who_(who), mean_(mean), variance_(variance), eps_(eps) {
     const std::int64_t channels = channels_of(who, x);
-    if (!(eps >= 0)) detail::fail(who, "eps is ", eps, ", and must not be negative");
-    if (mean.has_value() != variance.has_value()) detail::fail(who, "give both running statistics, or neither");
-    if (mean && variance) {
-      per_channel(who, "running mean", mean->value(), channels);
-      per_channel(who, "running variance", variance->value(), channels);
+    check_eps(who, eps);
+    if (mean.exists() != variance.exists()) detail::fail(who, "give both running statistics, or neither");
+    if (mean.exists()) {
+      per_channel(who, "running mean", mean.value(), channels);
+      per_channel(who, "running variance", variance.value(), channels);
     }
     const Tensor moved(detail::move_axis(x.cast(detail::sensitive_dtype(x.dtype())).raw(), 1, x.dim() - 1));
     shape_ = moved.shape();
@@ -34,22 +38,26 @@ class Call {
   Tensor by_batch(const FloatArg& momentum) {
     const std::int64_t rows = inputs_[0].shape[0];
     if (rows == 1) detail::fail(who_, "training needs more than one value for each channel; drop a last batch of one");
+    if (mean_.fixed.defined() || variance_.fixed.defined()) {
+      detail::fail(who_, "training cannot update a Tensor; keep the running statistics in States");
+    }
     for (Value& input : inputs_) input = detail::contiguous(input);
     const Values outputs = detail::dispatch({OpId::normalize_columns, attr::Normalize{eps_, true}}, inputs_);
-    if (mean_ && variance_ && rows > 0) {
+    if (mean_.cell && variance_.cell && rows > 0) {
       const Tensor statistics = Tensor(outputs[1]).detach();
       const double unbias = static_cast<double>(rows) / static_cast<double>(rows - 1);
-      mean_->assign(lerp(mean_->value(), statistics[0], momentum));
-      variance_->assign(lerp(variance_->value(), statistics[1] * unbias, momentum));
+      mean_.cell->assign(lerp(mean_.value(), statistics[0], momentum));
+      variance_.cell->assign(lerp(variance_.value(), statistics[1] * unbias, momentum));
     }
     return restored(Tensor(outputs[0]));
   }
 
   Tensor by_running_statistics() const {
-    if (!mean_ || !variance_) detail::fail(who_, "needs running statistics, or .training = true");
+    if (!mean_.exists()) detail::fail(who_, "needs running statistics, or .training = true");
     const auto wide = [this](const Value& x) { return widened(who_, Tensor(x)); };
-    const Tensor factor = wide(inputs_[1]) * rsqrt(wide(variance_->read()) + eps_);
-    return restored(((wide(inputs_[0]) - wide(mean_->read())) * factor + wide(inputs_[2])).cast(inputs_[0].dtype));
+    const Tensor factor = wide(inputs_[1]) * rsqrt(wide(variance_.value().raw()) + eps_);
+    return restored(
+        ((wide(inputs_[0]) - wide(mean_.value().raw())) * factor + wide(inputs_[2])).cast(inputs_[0].dtype));
   }
 
  private:
@@ -58,8 +66,7 @@ class Call {
   }
 
   const char* who_;
-  const Running& mean_;
-  const Running& variance_;
+  Running mean_, variance_;
   double eps_;
   Shape shape_;
   Values inputs_;
@@ -86,6 +93,7 @@ template <int SpatialAxes>
 BatchNorm<SpatialAxes>::BatchNorm(Dim num_features, const BatchNormOptions& options) : options_(options) {
   Layout::dense({num_features}, DType::f32, layer_name(SpatialAxes));
   checked_momentum(layer_name(SpatialAxes), options.momentum.value_or(0));
+  check_eps(layer_name(SpatialAxes), options.eps);
   if (options.affine) {
     weight.emplace(Tensor::ones({num_features}));
     bias.emplace(Tensor::zeros({num_features}));

@@ -18,7 +18,7 @@ inline std::int64_t channels_of(std::string_view who, const Tensor& x) {
 inline Tensor per_channel(std::string_view who, std::string_view role, const Tensor& vector, std::int64_t channels) {
   detail::check_usable(who, vector.raw());
   if (vector.shape() != Shape{channels}) {
-    detail::fail(who, "the ", role, " has shape ", vector.shape(), ", and the input has ", channels, " channels");
+    detail::fail(who, "the input has ", channels, " channels, and the ", role, " has shape ", vector.shape());
   }
   return vector;
 }

@@ -1,7 +1,6 @@
 #include "kindling/nn/convolution.hpp"
 
 #include <algorithm>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -63,6 +62,7 @@ void check_shapes(Spatial spatial, bool transposed, const Tensor& x, const Tenso
     detail::fail(spatial.who, "the input ", x.shape(), " has ", channels, " channels, and the weight ", weight.shape(),
                  " with groups = ", groups, " takes ", in);
   }
+  if (bias) detail::check_usable(spatial.who, bias->raw());
   if (bias && bias->shape() != Shape{out}) {
     detail::fail(spatial.who, "the bias has shape ", bias->shape(), ", and must have ", Shape{out});
   }
@@ -126,8 +126,8 @@ Spatial layer_named(int axes) {
 
 }  // namespace
 
-Padding::Padding(const char* name) : PerAxis(0), same(std::string_view(name) == "same") {
-  if (!same && std::string_view(name) != "valid") {
+Padding::Padding(const std::string& name) : PerAxis(0), same(name == "same") {
+  if (!same && name != "valid") {
     detail::fail("padding", "got \"", name, R"(", and takes "same", "valid" or numbers)");
   }
 }

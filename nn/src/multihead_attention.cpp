@@ -28,7 +28,7 @@ class Heads {
     pairs_ = {is_batched_ ? query.size(1 - token_axis_) : 1, count, query.size(token_axis_), key.size(token_axis_)};
   }
 
-  Tensor split(const char* role, const Tensor& x, const Projection& projection) const {
+  Tensor split(const char* role, const Tensor& x, const WeightAndBias& projection) const {
     if (projection.weight.dim() == 2 && x.size(-1) != projection.weight.size(1)) {
       detail::fail(who, "the ", role, " has shape ", x.shape(), ", and must have ", projection.weight.size(1),
                    " features");
@@ -120,7 +120,7 @@ MultiheadAttention::MultiheadAttention(Dim embed_dim, Dim num_heads, const Multi
 MultiheadWeights MultiheadAttention::weights() const {
   const auto projection = [&](int i, const std::optional<Parameter>& own) {
     const auto part_of = [&](const Tensor& all) { return all.narrow(0, i * all.size(0) / 3, all.size(0) / 3); };
-    Projection result{own ? own->value() : part_of(in_proj_weight.value_or(Parameter()))};
+    WeightAndBias result{own ? own->value() : part_of(in_proj_weight.value_or(Parameter()))};
     if (in_proj_bias) result.bias = part_of(*in_proj_bias);
     return result;
   };

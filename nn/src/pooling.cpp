@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kindling/modes.hpp"
 #include "src/images.hpp"
 #include "src/stable_math.hpp"
 
@@ -60,6 +61,9 @@ Tensor avg_pool(Spatial spatial, const Tensor& x, const PerAxis<Dim>& kernel_siz
       sliding_for(spatial, x, kernel_size, {options.stride, options.padding, 1, options.ceil_mode});
   const std::optional<std::int64_t> divisor = options.divisor_override;
   if (divisor == 0) detail::fail(spatial.who, "divisor_override must not be 0");
+  // The kernels add in sequence, which in a large window would lose precision.
+  const bool is_large = sliding.down.window * sliding.across.window > 1024;
+  const detail::ModeGuard pairwise(&detail::Modes::decompose, is_large || detail::thread_modes().decompose);
   const Tensor sums = pooled(OpId::sum_pool, sliding, spatial.to_image(widened(spatial.who, x)));
   const Tensor means = divisor ? sums / *divisor : averaged(sums, sliding, options.count_include_pad);
   return spatial.from_image(means.cast(x.dtype()), x);

@@ -162,7 +162,7 @@ std::tuple<Tensor, Tensor> gru(const Tensor& x, const std::optional<Tensor>& h,
   return {output, states[0]};
 }
 
-std::tuple<Tensor, LSTMState> lstm(const Tensor& x, const std::optional<LSTMState>& state,
+std::tuple<Tensor, LSTMState> lstm(const Tensor& x, const FirstLSTMState& state,
                                    const std::vector<RecurrentWeights>& layers, const UnrollOptions& options) {
   const auto [output, states] = unroll("lstm", RecurrentCell::lstm, x, states_of(state), layers, options);
   return {output, {states[0], states[1]}};
@@ -177,7 +177,7 @@ Tensor gru_cell(const Tensor& x, const std::optional<Tensor>& h, const Recurrent
   return step("gru_cell", RecurrentCell::gru, x, states_of(h), weights)[0];
 }
 
-LSTMState lstm_cell(const Tensor& x, const std::optional<LSTMState>& state, const RecurrentWeights& weights) {
+LSTMState lstm_cell(const Tensor& x, const FirstLSTMState& state, const RecurrentWeights& weights) {
   const States states = step("lstm_cell", RecurrentCell::lstm, x, states_of(state), weights);
   return {states[0], states[1]};
 }

@@ -87,38 +87,32 @@ std::tuple<Tensor, Tensor> GRU::operator()(const Tensor& x, const std::optional<
 LSTM::LSTM(Dim input_size, Dim hidden_size, const LSTMOptions& options)
     : RNNBase("LSTM", 4, input_size, hidden_size, as_rnn(options)) {}
 
-std::tuple<Tensor, LSTMState> LSTM::operator()(const Tensor& x) const {
-  return lstm(x, std::nullopt, weights(), unrolling());
-}
-
-std::tuple<Tensor, LSTMState> LSTM::operator()(const Tensor& x, const LSTMState& state) const {
+std::tuple<Tensor, LSTMState> LSTM::operator()(const Tensor& x, const FirstLSTMState& state) const {
   return lstm(x, state, weights(), unrolling());
 }
 
 RNNCellBase::RNNCellBase(const char* who, int gates, Dim input_size, Dim hidden_size, bool bias)
     : GateWeights(initial_weights(who, gates, input_size, hidden_size, bias)) {}
 
+RecurrentWeights RNNCellBase::weights() const { return values_of(*this); }
+
 RNNCell::RNNCell(Dim input_size, Dim hidden_size, const RNNCellOptions& options)
     : RNNCellBase("RNNCell", 1, input_size, hidden_size, options.bias), nonlinearity_(options.nonlinearity) {}
 
 Tensor RNNCell::operator()(const Tensor& x, const std::optional<Tensor>& h) const {
-  return rnn_cell(x, h, values_of(*this), nonlinearity_);
+  return rnn_cell(x, h, weights(), nonlinearity_);
 }
 
 GRUCell::GRUCell(Dim input_size, Dim hidden_size, const GRUCellOptions& options)
     : RNNCellBase("GRUCell", 3, input_size, hidden_size, options.bias) {}
 
-Tensor GRUCell::operator()(const Tensor& x, const std::optional<Tensor>& h) const {
-  return gru_cell(x, h, values_of(*this));
-}
+Tensor GRUCell::operator()(const Tensor& x, const std::optional<Tensor>& h) const { return gru_cell(x, h, weights()); }
 
 LSTMCell::LSTMCell(Dim input_size, Dim hidden_size, const LSTMCellOptions& options)
     : RNNCellBase("LSTMCell", 4, input_size, hidden_size, options.bias) {}
 
-LSTMState LSTMCell::operator()(const Tensor& x) const { return lstm_cell(x, std::nullopt, values_of(*this)); }
-
-LSTMState LSTMCell::operator()(const Tensor& x, const LSTMState& state) const {
-  return lstm_cell(x, state, values_of(*this));
+LSTMState LSTMCell::operator()(const Tensor& x, const FirstLSTMState& state) const {
+  return lstm_cell(x, state, weights());
 }
 
 }  // namespace kindling::nn

@@ -41,6 +41,14 @@ BACKEND_TEST(Conv, RefusesWhatDoesNotFit) {
   expect_error([] { nn::Conv1d(4, 3, 3, {.groups = 2}); }, {"Conv1d", "multiples of groups = 2"});
 }
 
+BACKEND_TEST(Conv, KeepsItsChannelsLastThroughElementwiseOps) {
+  const Tensor y = nn::conv2d(Tensor::randn({2, 3, 4, 5}, on()), Tensor::randn({6, 3, 1, 1}, on()));
+  const auto f = [gain = Tensor::randn({6, 1, 1}, on())](const Tensor& x) { return where(x > 0, x * gain, 0); };
+  EXPECT_TRUE(f(y).permute({0, 2, 3, 1}).is_contiguous());
+  expect_same(f(y), f(y.contiguous()), exactly);
+  EXPECT_TRUE((y + y.contiguous()).is_contiguous());
+}
+
 AUTODIFF_TEST(Conv, FollowsAutocast) {
   nn::Conv1d conv{2, 3, 2};
   conv.to(device);
@@ -56,7 +64,34 @@ AUTODIFF_TEST(Pool, GivesTheFirstOfEqualsTheGradientAndLetsNanWin) {
     const Tensor y = nn::max_pool1d(x, 3);
     expect_values(y, {4, NAN, -INFINITY});
     expect_values(y.sum().backward().at(x), {1, 0, 0, 0, 1, 0, 1, 0, 0});
+    const Tensor low = floats({-INFINITY, -INFINITY, 1, 2}, {1, 4}, dtype).require_grad();
+    expect_values(nn::max_pool1d(low, 3, {.stride = 1, .padding = 1}).sum().backward().at(low), {1, 0, 1, 2});
   }
+}
+
+BACKEND_TEST(Pool, AveragesALargeWindowPrecisely) {
+  expect_values(nn::adaptive_avg_pool1d(Tensor::full({1, 400000}, 0.1, on()), 2), {0.1, 0.1});
+}
+
+TEST(Pool, TakesAStrideAfterTheKernelAsPyTorchsDoes) {
+  const Tensor x = Tensor::ones({1, 8, 8});
+  EXPECT_EQ((nn::MaxPool2d{4, 2}(x).shape()), Shape({1, 3, 3}));
+  EXPECT_EQ((nn::Conv2d{1, 1, 3, 2}(x).shape()), Shape({1, 3, 3}));
+  EXPECT_EQ(nn::adaptive_avg_pool2d(x, Shape{2, 3}).shape(), Shape({1, 2, 3}));
+}
+
+BACKEND_TEST(BatchNorm, ReadsTensorsButUpdatesOnlyStates) {
+  const Tensor x = floats({2, 6}, {2, 1});
+  const auto evaluate = compile([](const Tensor& y, const Tensor& mean, const Tensor& variance) {
+    return nn::batch_norm(y, mean, variance, {}, {}, {.eps = 0});
+  });
+  expect_values(evaluate(x, floats({2}), floats({4})), {0, 2});
+  expect_error([&] { nn::batch_norm(x, floats({0}), floats({1}), {}, {}, {.training = true}); },
+               {"batch_norm", "States"});
+  const State mean(floats({0}));
+  const State variance(floats({1}));
+  nn::batch_norm(x, mean, variance, {}, {}, {.training = true});
+  expect_values(cat({mean.value(), variance.value()}), {0.4, 1.7});
 }
 
 BACKEND_TEST(Pool, RefusesWhatDoesNotFit) {

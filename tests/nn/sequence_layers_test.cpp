@@ -27,6 +27,35 @@ BACKEND_TEST(Attention, DropsWeightsAfreshOnEachCompiledCall) {
   expect_same(nn::scaled_dot_product_attention(zeros, zeros, identity, {.dropout_p = 1}), zeros_like(identity));
 }
 
+BACKEND_TEST(Attention, TreatsAScoreOfMinusInfinityAsMasked) {
+  for (const DType dtype : {DType::f32, DType::f64}) {
+    const Tensor ones = Tensor::ones({2, 1}, on(dtype));
+    expect_values(nn::scaled_dot_product_attention(ones, ones * -INFINITY, ones), {0, 0});
+  }
+}
+
+TEST(Transformer, TakesItsActivationInAnyForm) {
+  const Tensor x = Tensor::randn({3, 2, 4});
+  const nn::TransformerEncoderLayer layer{4, 2, {.dim_feedforward = 8, .dropout = 0, .activation = "gelu"}};
+  for (const nn::ActivationFunction& activation :
+       std::initializer_list<nn::ActivationFunction>{gelu, nn::GELU{}, std::string("gelu")}) {
+    expect_same(nn::transformer_encoder_layer(x, 2, layer.weights(), {}, {.dropout = 0, .activation = activation}),
+                layer(x), exactly);
+  }
+  EXPECT_FALSE(equal(nn::transformer_encoder_layer(x, 2, layer.weights(), {}, {.dropout = 0}), layer(x)));
+}
+
+TEST(Recurrent, GivesTheSameStepByStep) {
+  const nn::LSTM lstm{2, 3};
+  const Tensor x = Tensor::randn({4, 5, 2});
+  std::optional<nn::LSTMState> state;
+  for (int step = 0; step < 3; ++step) state = std::get<1>(lstm(x.narrow(0, step, 1), state));
+  const auto [h, c] = state.value_or(nn::LSTMState());
+  const Tensor last = std::get<0>(lstm(x))[3];
+  expect_same(std::get<0>(nn::lstm(x.narrow(0, 3, 1), {h, c}, lstm.weights()))[0], last);
+  expect_same(std::get<0>(nn::lstm_cell(x[3], {h[0], c[0]}, lstm.weights()[0])), last);
+}
+
 BACKEND_TEST(Attention, RefusesWhatDoesNotFit) {
   const Tensor x = Tensor::ones({2, 3, 4}, on());
   const auto attend = nn::scaled_dot_product_attention;

@@ -17,7 +17,7 @@ Values attention(const Op& op, Inputs inputs) {
   if (causal) allowed = allowed.tril();
   if (masked) allowed = allowed & BoolTensor(inputs[3]);
   const Tensor open = kindling::where(allowed, scores, -std::numeric_limits<double>::infinity());
-  const BoolTensor any = allowed.any(-1, true);
+  const BoolTensor any = (open != -std::numeric_limits<double>::infinity()).any(-1, true);
   const Tensor powers = exp(open.numel() == 0 ? open : open - kindling::where(any, open.detach().amax(-1, true), 0));
   Tensor weights = powers / kindling::where(any, powers.sum(-1, true), 1);
   if (inputs.size() > (masked ? 4U : 3U)) weights = kindling::where(BoolTensor(inputs.back()), weights * gain, 0);

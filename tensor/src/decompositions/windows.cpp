@@ -89,7 +89,12 @@ Values pool(const Op& op, Inputs inputs) {
   const Tensor x(inputs[0]);
   const auto& sliding = op.get<attr::Sliding>();
   if (op.id == OpId::sum_pool) return {windows(x, sliding, 0).sum({4, 5}).raw()};
-  return {windows(x, sliding, -std::numeric_limits<double>::infinity()).flatten(4, 5).max(4).values.raw()};
+  // Padding must not win a tie with an element that is -∞ too.
+  const Tensor all = windows(x, sliding, -std::numeric_limits<double>::infinity()).flatten(4, 5);
+  const Tensor inside(full_like(x.raw(), {1, x.size(1), x.size(2), 1}, 1));
+  const BoolTensor wins =
+      (windows(inside, sliding, 0).flatten(4, 5) != 0) & ((all == all.detach().amax(4, true)) | isnan(all));
+  return {all.gather(4, wins.argmax(4, true)).squeeze(4).raw()};
 }
 
 }  // namespace kindling::detail::decompositions

@@ -30,14 +30,14 @@ struct AttentionMasks {
   bool is_causal = false;
 };
 
-/// A weight [out, in] and a bias [out], as `linear` takes them.
-struct Projection {
+/// A weight and a bias, as `linear` or `layer_norm` takes them.
+struct WeightAndBias {
   Tensor weight = {};
   std::optional<Tensor> bias = std::nullopt;
 };
 
 struct MultiheadWeights {
-  Projection query = {}, key = {}, value = {}, output = {};
+  WeightAndBias query = {}, key = {}, value = {}, output = {};
 };
 
 struct MultiheadCallOptions {
@@ -68,6 +68,8 @@ class MultiheadAttention : public Module {
                     const AttentionMasks& masks = {}) const;
   /// How much each query attends to each key, before dropout: [n, heads, queries, keys].
   Tensor attention_weights(const Tensor& query, const Tensor& key, const AttentionMasks& masks = {}) const;
+  /// The present values of the parameters, as the function takes them.
+  MultiheadWeights weights() const;
 
   /// The three input projections, one above the other; or if their inputs differ in width, apart.
   std::optional<Parameter> in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight;
@@ -76,8 +78,6 @@ class MultiheadAttention : public Module {
   KINDLING_FIELDS(in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias, out_proj)
 
  private:
-  MultiheadWeights weights() const;
-
   std::int64_t heads_;
   MultiheadCallOptions options_;
 };

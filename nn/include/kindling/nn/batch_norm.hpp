@@ -6,6 +6,20 @@
 
 namespace kindling::nn {
 
+/// A running mean or variance: none, a `State`, or a tensor, which training cannot update and so refuses.
+struct RunningStatistic {
+  RunningStatistic(std::nullopt_t /*none*/ = std::nullopt) {}
+  RunningStatistic(const State<Tensor>& cell) : cell(cell) {}
+  RunningStatistic(const std::optional<State<Tensor>>& cell) : cell(cell) {}
+  RunningStatistic(const Tensor& fixed) : fixed(fixed) {}
+
+  bool exists() const { return cell || fixed.defined(); }
+  Tensor value() const { return cell ? cell->value() : fixed; }
+
+  std::optional<State<Tensor>> cell;
+  Tensor fixed;
+};
+
 struct BatchNormCallOptions {
   bool training = false;
   double momentum = 0.1;
@@ -15,9 +29,9 @@ struct BatchNormCallOptions {
 /// Normalises each channel of `x` [n, channels, …], then multiplies by `weight` and adds `bias`. While `training` it
 /// uses the batch's own mean and variance, and moves the running ones, if given, towards them by `momentum`. Otherwise
 /// it uses the running ones.
-Tensor batch_norm(const Tensor& x, const std::optional<State<Tensor>>& running_mean,
-                  const std::optional<State<Tensor>>& running_var, const std::optional<Tensor>& weight = std::nullopt,
-                  const std::optional<Tensor>& bias = std::nullopt, const BatchNormCallOptions& options = {});
+Tensor batch_norm(const Tensor& x, const RunningStatistic& running_mean, const RunningStatistic& running_var,
+                  const std::optional<Tensor>& weight = std::nullopt, const std::optional<Tensor>& bias = std::nullopt,
+                  const BatchNormCallOptions& options = {});
 
 struct BatchNormOptions {
   double eps = 1e-5;

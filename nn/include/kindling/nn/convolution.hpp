@@ -3,6 +3,7 @@
 // Inputs are [n, channels, length] or [n, channels, height, width], or those without n.
 
 #include <optional>
+#include <string>
 
 #include "kindling/nn/module.hpp"
 #include "kindling/nn/per_axis.hpp"
@@ -12,7 +13,8 @@ namespace kindling::nn {
 /// The cells added on both sides of each axis; or "valid" for none; or "same" for as many as keep the size.
 struct Padding : PerAxis<Dim> {
   using PerAxis::PerAxis;
-  Padding(const char* name);
+  Padding(const char* name) : Padding(std::string(name)) {}
+  Padding(const std::string& name);
 
   bool same = false;
 };
@@ -52,6 +54,8 @@ template <int SpatialAxes, class Options>
 class Convolution : public Module {
  public:
   Convolution(Dim in_channels, Dim out_channels, const PerAxis<Dim>& kernel_size, Options options = {});
+  Convolution(Dim in_channels, Dim out_channels, const PerAxis<Dim>& kernel_size, Integer auto stride)
+      : Convolution(in_channels, out_channels, kernel_size, Options{.stride = stride}) {}
 
   Tensor operator()(const Tensor& x) const;
 

@@ -45,6 +45,7 @@ class Pooling : public Module {
  public:
   explicit Pooling(PerAxis<Dim> kernel_size, Options options = {})
       : kernel_size_(std::move(kernel_size)), options_(std::move(options)) {}
+  Pooling(PerAxis<Dim> kernel_size, Integer auto stride) : Pooling(std::move(kernel_size), Options{.stride = stride}) {}
 
   Tensor operator()(const Tensor& x) const { return Function(x, kernel_size_, options_); }
 

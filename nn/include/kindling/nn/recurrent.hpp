@@ -18,6 +18,14 @@ using init::Nonlinearity;
 /// An LSTM's h and c.
 using LSTMState = std::tuple<Tensor, Tensor>;
 
+/// What an LSTM starts from: `{h, c}`, an `LSTMState`, an optional one, or nothing.
+struct FirstLSTMState : std::optional<LSTMState> {
+  FirstLSTMState(std::nullopt_t /*none*/ = std::nullopt) {}
+  FirstLSTMState(const Tensor& h, const Tensor& c) : optional(LSTMState{h, c}) {}
+  FirstLSTMState(const LSTMState& state) : optional(state) {}
+  FirstLSTMState(const optional& state) : optional(state) {}
+};
+
 /// One direction of one layer. The gates lie one above the other: an LSTM's as input, forget, cell and output, and a
 /// GRU's as reset, update and new.
 template <class T>
@@ -42,14 +50,14 @@ std::tuple<Tensor, Tensor> rnn(const Tensor& x, const std::optional<Tensor>& h,
                                const std::vector<RecurrentWeights>& layers, const UnrollOptions& options = {});
 std::tuple<Tensor, Tensor> gru(const Tensor& x, const std::optional<Tensor>& h,
                                const std::vector<RecurrentWeights>& layers, const UnrollOptions& options = {});
-std::tuple<Tensor, LSTMState> lstm(const Tensor& x, const std::optional<LSTMState>& state,
+std::tuple<Tensor, LSTMState> lstm(const Tensor& x, const FirstLSTMState& state,
                                    const std::vector<RecurrentWeights>& layers, const UnrollOptions& options = {});
 
 /// These take one step, and give the next state.
 Tensor rnn_cell(const Tensor& x, const std::optional<Tensor>& h, const RecurrentWeights& weights,
                 Nonlinearity nonlinearity = Nonlinearity::tanh);
 Tensor gru_cell(const Tensor& x, const std::optional<Tensor>& h, const RecurrentWeights& weights);
-LSTMState lstm_cell(const Tensor& x, const std::optional<LSTMState>& state, const RecurrentWeights& weights);
+LSTMState lstm_cell(const Tensor& x, const FirstLSTMState& state, const RecurrentWeights& weights);
 
 struct RNNOptions {
   Dim num_layers = 1;
@@ -88,10 +96,12 @@ class RNNBase : public Module {
   std::vector<GateWeights<Parameter>> layers;
   void visit_fields(detail::FieldVisitor& visitor) const override;
 
+  /// The present values of `layers`, as the functions take them.
+  std::vector<RecurrentWeights> weights() const;
+
  protected:
   RNNBase(const char* who, int gates, Dim input_size, Dim hidden_size, const RNNOptions& options);
 
-  std::vector<RecurrentWeights> weights() const;
   UnrollOptions unrolling() const;
 
  private:
@@ -113,13 +123,15 @@ struct GRU : RNNBase {
 /// `auto [output, state] = layer(x, {h, c});`
 struct LSTM : RNNBase {
   LSTM(Dim input_size, Dim hidden_size, const LSTMOptions& options = {});
-  std::tuple<Tensor, LSTMState> operator()(const Tensor& x) const;
-  std::tuple<Tensor, LSTMState> operator()(const Tensor& x, const LSTMState& state) const;
+  std::tuple<Tensor, LSTMState> operator()(const Tensor& x, const FirstLSTMState& state = {}) const;
 };
 
 /// What the three cells share. Their parameters start as the layers' do.
 class RNNCellBase : public Module, public GateWeights<Parameter> {
  public:
+  /// The present values, as the functions take them.
+  RecurrentWeights weights() const;
+
   KINDLING_FIELDS(weight_ih, weight_hh, bias_ih, bias_hh)
 
  protected:
@@ -142,8 +154,7 @@ struct GRUCell : RNNCellBase {
 
 struct LSTMCell : RNNCellBase {
   LSTMCell(Dim input_size, Dim hidden_size, const LSTMCellOptions& options = {});
-  LSTMState operator()(const Tensor& x) const;
-  LSTMState operator()(const Tensor& x, const LSTMState& state) const;
+  LSTMState operator()(const Tensor& x, const FirstLSTMState& state = {}) const;
 };
 
 }  // namespace kindling::nn

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -9,13 +11,19 @@
 
 namespace kindling::nn {
 
-/// "relu", "gelu", or any function from tensor to tensor.
+/// "relu", "gelu", or any function from tensor to tensor. The parameters of a module given here are not trained.
 class ActivationFunction {
  public:
-  ActivationFunction(const char* name);
+  ActivationFunction(const char* name) : ActivationFunction(std::string(name)) {}
+  ActivationFunction(const std::string& name);
   template <class F>
     requires(!std::is_same_v<F, ActivationFunction> && std::is_invocable_r_v<Tensor, const F&, const Tensor&>)
-  ActivationFunction(F function) : function_(std::move(function)) {}
+  ActivationFunction(F function)
+      : function_([shared = std::make_shared<F>(std::move(function))](const Tensor& x) { return (*shared)(x); }) {}
+  /// A function such as `gelu`, with its default options.
+  template <class Options>
+  ActivationFunction(Tensor (*function)(const Tensor&, const Options&))
+      : function_([function](const Tensor& x) { return function(x, {}); }) {}
 
   Tensor operator()(const Tensor& x) const { return function_(x); }
 
@@ -33,12 +41,26 @@ struct TransformerLayerOptions {
   bool bias = true;
 };
 
+/// An encoder layer has no `multihead_attn` and no `norm3`.
+struct TransformerWeights {
+  MultiheadWeights self_attn = {}, multihead_attn = {};
+  WeightAndBias linear1 = {}, linear2 = {}, norm1 = {}, norm2 = {}, norm3 = {};
+};
+
+/// The two layers below, as functions. They drop out as `options` say, and take their sizes and biases from `weights`.
+Tensor transformer_encoder_layer(const Tensor& x, Dim nhead, const TransformerWeights& weights,
+                                 const AttentionMasks& masks = {}, const TransformerLayerOptions& options = {});
+Tensor transformer_decoder_layer(const Tensor& x, const Tensor& memory, Dim nhead, const TransformerWeights& weights,
+                                 const AttentionMasks& masks = {}, const AttentionMasks& memory_masks = {},
+                                 const TransformerLayerOptions& options = {});
+
 /// Self-attention and then a two-layer network, each with a residual connection and a norm.
 class TransformerEncoderLayer : public Module {
  public:
   TransformerEncoderLayer(Dim d_model, Dim nhead, const TransformerLayerOptions& options = {});
 
   Tensor operator()(const Tensor& x, const AttentionMasks& masks = {}) const;
+  TransformerWeights weights() const;
 
   MultiheadAttention self_attn;
   Linear linear1, linear2;
@@ -46,6 +68,7 @@ class TransformerEncoderLayer : public Module {
   KINDLING_FIELDS(self_attn, linear1, linear2, norm1, norm2)
 
  private:
+  Dim heads_;
   TransformerLayerOptions options_;
 };
 
@@ -56,6 +79,7 @@ class TransformerDecoderLayer : public Module {
 
   Tensor operator()(const Tensor& x, const Tensor& memory, const AttentionMasks& masks = {},
                     const AttentionMasks& memory_masks = {}) const;
+  TransformerWeights weights() const;
 
   MultiheadAttention self_attn, multihead_attn;
   Linear linear1, linear2;
@@ -63,6 +87,7 @@ class TransformerDecoderLayer : public Module {
   KINDLING_FIELDS(self_attn, multihead_attn, linear1, linear2, norm1, norm2, norm3)
 
  private:
+  Dim heads_;
   TransformerLayerOptions options_;
 };
 
