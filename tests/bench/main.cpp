@@ -1,4 +1,4 @@
-// kindling-bench times training steps, and prints a line of JSON for each workload in each mode.
+// kindling-bench times the workloads' steps, and prints a line of JSON for each workload in each mode.
 
 #include <exception>
 #include <iostream>
@@ -11,24 +11,27 @@
 namespace kindling::bench {
 namespace {
 
-void report(const Workload& workload, Mode mode, Device device, const Options& options) {
+void report(const Subject& subject, const Options& options) {
   // The timing goes first, so that nothing has warmed up its first step.
-  const Timing timing = time_steps(workload, mode, device, options.seconds);
-  const std::size_t kernels = count_kernels(workload, mode, device);
-  const double loss = checked_loss(workload, mode, device);
-  std::cout << R"({"workload": ")" << workload.name << R"(", "system": "kindling", "mode": ")" << name_of(mode)
-            << R"(", "device": ")" << (device.is_cpu() ? "cpu" : "cuda") << R"(", "threads": )" << options.threads
-            << R"(, "step_us": )" << timing.step_us << R"(, "min_us": )" << timing.min_us << R"(, "first_step_s": )"
-            << timing.first_step_s << R"(, "kernels": )" << kernels << R"(, "peak_bytes": )" << timing.peak_bytes
+  const Timing timing = time_steps(subject, options.seconds);
+  const std::size_t kernels = count_kernels(subject);
+  const double loss = checked_loss(subject);
+  std::cout << R"({"workload": ")" << subject.workload.name << R"(", "system": "kindling", "mode": ")"
+            << name_of(subject.mode) << R"(", "device": ")" << (subject.hardware.is_cpu() ? "cpu" : "cuda")
+            << R"(", "threads": )" << options.threads << R"(, "step_us": )" << timing.step_us << R"(, "min_us": )"
+            << timing.min_us << R"(, "first_step_s": )" << timing.first_step_s << R"(, "kernels": )" << kernels
+            << R"(, "peak_bytes": )" << timing.peak_bytes << R"(, "allocations": )" << timing.allocations
             << R"(, "loss": )" << loss << '}' << std::endl;
+  if (options.profile) std::cout << profile(subject) << std::flush;
 }
 
 void run(const Options& options) {
   const Device device = Device::parse(options.device);
   set_num_threads(options.threads);
   allow_tf32(device.is_cuda());
-  for (const Workload& workload : options.workloads) {
-    for (const Mode mode : options.modes) report(workload, mode, device, options);
+  for (const Workload& workload : options.workloads.empty() ? all_workloads() : options.workloads) {
+    if (options.workloads.empty() && workload.needs_gpu && device.is_cpu()) continue;
+    for (const Mode mode : options.modes) report({workload, options.scale, mode, device}, options);
   }
 }
 

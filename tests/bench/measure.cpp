@@ -12,6 +12,7 @@
 #include "kindling/autodiff.hpp"
 #include "kindling/backend.hpp"
 #include "kindling/modes.hpp"
+#include "kindling/profiler.hpp"
 
 namespace kindling::bench {
 namespace {
@@ -21,10 +22,12 @@ using Clock = std::chrono::steady_clock;
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 /// The same batches and the same first weights, every time.
-Start prepare(const Workload& workload, Device device) {
+Start prepare(const Subject& subject) {
   manual_seed(0);
-  return workload.prepare(autodiff(device));
+  return subject.workload.prepare(autodiff(subject.hardware), subject.scale);
 }
+
+Run start(const Subject& subject) { return prepare(subject)(subject.mode); }
 
 struct KernelCounter : Decorator {
   using Decorator::Decorator;
@@ -39,22 +42,23 @@ struct KernelCounter : Decorator {
   std::size_t count = 0;
 };
 
-double loss_after_two_passes(const Workload& workload, Mode mode, Device hardware) {
-  const Run run = prepare(workload, hardware)(mode);
-  Tensor loss;
-  for (int i = 0; i < 2 * batch_count; ++i) loss = run.step(i % batch_count);
-  return loss.item();
+Value result_of_two_passes(const Subject& subject) {
+  const Run run = start(subject);
+  Value result;
+  for (int i = 0; i < 2 * batch_count; ++i) result = run.step(i % batch_count);
+  return result;
 }
 
 }  // namespace
 
-Timing time_steps(const Workload& workload, Mode mode, Device hardware, double seconds) {
-  const Start start = prepare(workload, hardware);
+Timing time_steps(const Subject& subject, double seconds) {
+  const Device hardware = subject.hardware;
+  const Start start = prepare(subject);
   hardware.synchronize();
   hardware.reset_peak_memory();
 
   const auto started = Clock::now();
-  const Run run = start(mode);
+  const Run run = start(subject.mode);
   const auto seconds_per_step = [&](std::int64_t steps) {
     const auto begun = Clock::now();
     for (std::int64_t i = 0; i < steps; ++i) run.step(static_cast<int>(i % batch_count));
@@ -67,38 +71,52 @@ Timing time_steps(const Workload& workload, Mode mode, Device hardware, double s
   std::array<double, 9> block_us{};
   seconds_per_step(5);
   const auto steps = static_cast<std::int64_t>(std::max(2.0, seconds / block_us.size() / seconds_per_step(5)));
+  const auto allocations_before = hardware.memory_stats().allocations;
   for (double& us : block_us) us = 1e6 * seconds_per_step(steps);
   std::sort(block_us.begin(), block_us.end());
 
+  const MemoryStats memory = hardware.memory_stats();
   return {.step_us = block_us[block_us.size() / 2],
           .min_us = block_us.front(),
           .first_step_s = first_step_s,
-          .peak_bytes = hardware.memory_stats().peak_bytes};
+          .peak_bytes = memory.peak_bytes,
+          .allocations = static_cast<double>(memory.allocations - allocations_before) /
+                         static_cast<double>(steps * std::ssize(block_us))};
 }
 
-std::size_t count_kernels(const Workload& workload, Mode mode, Device hardware) {
-  if (mode == Mode::compiled) {
-    const Run run = prepare(workload, hardware)(mode);
+std::size_t count_kernels(const Subject& subject) {
+  if (subject.mode == Mode::compiled) {
+    const Run run = start(subject);
     run.step(0);
     return run.plan().kernels.size();
   }
-  const auto counter = std::make_shared<KernelCounter>(hardware);
-  const Run run = prepare(workload, Device(counter))(mode);
+  const auto counter = std::make_shared<KernelCounter>(subject.hardware);
+  const Run run = start({subject.workload, subject.scale, subject.mode, Device(counter)});
   run.step(0);  // The first step may also set the optimizer up.
   counter->count = 0;
   run.step(1);
   return counter->count;
 }
 
-double checked_loss(const Workload& workload, Mode mode, Device hardware) {
-  const std::string name(workload.name);
-  const double loss = loss_after_two_passes(workload, mode, hardware);
+std::string profile(const Subject& subject) {
+  const Run run = start(subject);
+  run.step(0);
+  const Profiler profiler;
+  for (int i = 0; i < 20; ++i) run.step(i % batch_count);
+  return to_string(profiler);
+}
+
+double checked_loss(const Subject& subject) {
+  const std::string name(subject.workload.name);
+  const Value result = result_of_two_passes(subject);
+  const bool is_exact = kind_of(result.dtype) != Kind::floating;
+  const double loss = is_exact ? IntTensor(result).sum().item<double>() : Tensor(result).item();
   if (!std::isfinite(loss)) throw std::runtime_error(name + ": the loss is " + std::to_string(loss));
-  if (mode == Mode::eager) return loss;
+  if (subject.mode == Mode::eager) return loss;
 
   // The two modes may multiply matrices with different kernels, and TF32 keeps only three digits of their inputs.
-  const double tolerance = hardware.is_cuda() && tf32_allowed() ? 5e-3 : 1e-4;
-  const double eager = checked_loss(workload, Mode::eager, hardware);
+  const double tolerance = is_exact ? 0 : (subject.hardware.is_cuda() && tf32_allowed() ? 5e-3 : 1e-4);
+  const double eager = checked_loss({subject.workload, subject.scale, Mode::eager, subject.hardware});
   if (std::abs(loss - eager) > tolerance * std::abs(eager)) {
     throw std::runtime_error(name + ": the loss is " + std::to_string(loss) + " compiled and " + std::to_string(eager) +
                              " eager");

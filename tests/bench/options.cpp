@@ -10,12 +10,12 @@ namespace {
 
 std::string workload_names() {
   std::string names;
-  for (const Workload& workload : workloads()) names.append(names.empty() ? "" : ", ").append(workload.name);
+  for (const Workload& workload : all_workloads()) names.append(names.empty() ? "" : ", ").append(workload.name);
   return names;
 }
 
 Workload parse_workload(const std::string& name) {
-  for (const Workload& workload : workloads()) {
+  for (const Workload& workload : all_workloads()) {
     if (workload.name == name) return workload;
   }
   throw std::runtime_error("there is no workload '" + name + "'; there are " + workload_names());
@@ -43,6 +43,13 @@ Number parse_positive(const std::string& option, const std::string& text) {
 
 }  // namespace
 
+std::vector<Workload> all_workloads() {
+  std::vector<Workload> all;
+  for (const auto table : {training_workloads(), side_path_workloads()})
+    all.insert(all.end(), table.begin(), table.end());
+  return all;
+}
+
 Options parse_options(const std::vector<std::string>& words) {
   Options options;
   for (auto word = words.begin(); word != words.end(); ++word) {
@@ -59,6 +66,12 @@ Options parse_options(const std::vector<std::string>& words) {
       options.threads = parse_positive<int>(option, value());
     } else if (option == "--seconds") {
       options.seconds = parse_positive<double>(option, value());
+    } else if (option == "--batch-scale") {
+      options.scale.batches = parse_positive<double>(option, value());
+    } else if (option == "--width-scale") {
+      options.scale.widths = parse_positive<double>(option, value());
+    } else if (option == "--profile") {
+      options.profile = true;
     } else if (option == "--help" || option == "-h") {
       options.help = true;
     } else if (option.starts_with('-')) {
@@ -67,17 +80,20 @@ Options parse_options(const std::vector<std::string>& words) {
       options.workloads.push_back(parse_workload(option));
     }
   }
-  if (options.workloads.empty()) options.workloads.assign(workloads().begin(), workloads().end());
   return options;
 }
 
 std::string usage() {
-  return "Usage: kindling-bench [WORKLOADS] [OPTIONS]\n\nThe workloads are " + workload_names() + R"( (default: all).
+  return "Usage: kindling-bench [WORKLOADS] [OPTIONS]\n\nThe workloads are " + workload_names() + R"(.
+By default it runs all that suit the device.
 
-  --device NAME   cpu, cuda, cuda:N or best (default: cpu)
-  --modes LIST    eager, compiled or both (default: eager,compiled)
-  --threads N     CPU threads (default: 2)
-  --seconds S     the time to spend on each workload in each mode (default: 2)
+  --device NAME     cpu, cuda, cuda:N or best (default: cpu)
+  --modes LIST      eager, compiled or both (default: eager,compiled)
+  --threads N       CPU threads (default: 2)
+  --seconds S       the time to spend on each workload in each mode (default: 2)
+  --batch-scale F   multiplies the batch sizes (default: 1)
+  --width-scale F   multiplies the layers' widths (default: 1)
+  --profile         also print where the time of 20 steps on the CPU goes
 )";
 }
 
