@@ -23,6 +23,11 @@ function(kindling_add_part name)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-semantic-interposition>)
   kindling_set_warnings(${target})
+  # Parsing these is about half of a file's compile time. The linter goes without them, so it sees a missing include.
+  foreach(header algorithm array atomic cmath functional map memory mutex unordered_map
+                 kindling/backend.hpp kindling/detail/building_blocks.hpp kindling/ops.hpp)
+    target_precompile_headers(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+  endforeach()
 
   target_sources(kindling PRIVATE $<TARGET_OBJECTS:${target}>)
   target_include_directories(kindling PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

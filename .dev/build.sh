@@ -5,6 +5,8 @@ cache_dir=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/kindling
 
 # With paths relative to the checkout, ccache serves one checkout's objects to another.
 export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
+# Without these, ccache leaves alone what uses a precompiled header.
+export CCACHE_SLOPPINESS=${CCACHE_SLOPPINESS:-pch_defines,time_macros}
 # The CUDA Toolkit's installers leave nvcc off the PATH.
 PATH=$PATH:/usr/local/cuda/bin
 

@@ -47,6 +47,7 @@ class Database:
         for entry in json.loads((build / "compile_commands.json").read_text()):
             words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
             # Of a file that is built for several instruction sets, the last build is kept.
+            words = [word for word in words if word != "-Winvalid-pch"]
             self.flags[relative(entry["file"])] = [relative(w) for w in words if w.startswith(SHARED_FLAGS)]
         self.has_cuda = any(file.endswith(".cu") for file in self.flags)
 

@@ -6,6 +6,7 @@ target_sources(kindling_test_support PRIVATE ${support_sources})
 target_include_directories(kindling_test_support PUBLIC .)
 target_link_libraries(kindling_test_support PUBLIC kindling::kindling GTest::gmock GTest::gtest_main)
 # The work is done in the library, so optimising the tests would only make them slower to build.
+target_compile_options(kindling_test_support PUBLIC -O0)
 kindling_set_warnings(kindling_test_support)
 
 # One program for each folder: tests/tensor/*.cpp becomes test_tensor.
@@ -52,3 +53,14 @@ endif()
 add_executable(kindling-interop interop/main.cpp)
 target_link_libraries(kindling-interop PRIVATE kindling::kindling)
 kindling_set_warnings(kindling-interop)
+
+# An emulated processor from before AVX stops at the first instruction that has leaked out of the newer kernels.
+find_program(KINDLING_QEMU qemu-x86_64)
+mark_as_advanced(KINDLING_QEMU)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
+  add_test(NAME without_avx COMMAND ${KINDLING_QEMU} -cpu Nehalem $<TARGET_FILE:test_nn> --gtest_brief=1
+    --gtest_filter=*Cpu.KernelsAreWhatTrainingReaches:*Cpu.Activations*:*Cpu.Softmax*)
+  if(NOT KINDLING_QEMU)
+    set_tests_properties(without_avx PROPERTIES DISABLED ON)
+  endif()
+endif()
