@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 
 #include "files/bits.hpp"
@@ -50,6 +51,22 @@ TEST(Safetensors, WritesAnAlignedFileWithItsVersionAndChecksum) {
   std::string bytes(111, '\0');
   std::iota(bytes.begin(), bytes.end(), 0);
   EXPECT_EQ(written(small_dict()), file_of(header, std::string("\0\0\x80\x3F\0\0\0\x40", 8) + bytes));
+}
+
+TEST(Safetensors, HashesALongTensorInNumberedBlocks) {
+  TensorDict dict;
+  dict.set("long", IntTensor::arange(10'000'000, {.dtype = DType::i32}));
+  std::string contents = written(dict);
+  EXPECT_NE(contents.find("xxh64:34d3b14c6b27de30"), std::string::npos);  // by the reference library, too
+  for (const bool mapped : {false, true}) {
+    const auto read = read_contents(contents, {.mapped = mapped}).get<IntTensor>("long");
+    EXPECT_TRUE((read == dict.get<IntTensor>("long")).all().item());
+  }
+
+  constexpr int block = 4 << 20;
+  const auto data = contents.end() - 40'000'000;
+  std::swap_ranges(data, data + block, data + block);
+  expect_refused(contents, "it is damaged");
 }
 
 TEST(Safetensors, ReadsWhatOtherWritersMay) {

@@ -1,6 +1,7 @@
 #include "src/files/mapping.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
@@ -20,6 +21,13 @@ Value Mapping::tensor_at(std::uint64_t position, const Layout& layout) const {
   Value tensor = borrow({first, static_cast<std::size_t>(layout.numel()), layout.dtype, memory_}, layout.shape);
   tensor.storage->borrowed = true;
   return tensor;
+}
+
+void Mapping::fetch([[maybe_unused]] std::span<std::byte> bytes) {
+#ifdef MADV_POPULATE_READ
+  const std::size_t into_page = reinterpret_cast<std::uintptr_t>(bytes.data()) % getpagesize();
+  madvise(bytes.data() - into_page, into_page + bytes.size(), MADV_POPULATE_READ);  // only a hint
+#endif
 }
 
 }  // namespace kindling::detail

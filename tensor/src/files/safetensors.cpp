@@ -4,6 +4,7 @@
 #include <atomic>
 #include <future>
 #include <optional>
+#include <thread>
 #include <vector>
 
 #include "src/files/formats.hpp"
@@ -39,8 +40,8 @@ std::string compact(const Shape& shape) {
   return text;
 }
 
-Xxh64 start_hash(const std::string& name, const Layout& layout) {
-  return hash_labelled(concat(name, ':', type_name(layout.dtype), compact(layout.shape)));
+std::string label_of(const std::string& name, const Layout& layout) {
+  return concat(name, ':', type_name(layout.dtype), compact(layout.shape));
 }
 
 /// A tensor's place among the data.
@@ -127,15 +128,29 @@ std::vector<const Extent*> in_file_order(const std::vector<Extent>& extents, std
   return ordered;
 }
 
-/// Reads straight into the tensor, and hashes each piece while it is still in cache.
-void read_into(const InputFile& file, std::uint64_t position, const Value& tensor, Xxh64* hash) {
+/// As much of a tensor as one thread takes at a time.
+struct Block {
+  const Extent* extent;
+  std::uint64_t offset;  ///< in the tensor's bytes
+};
+
+/// Even an empty tensor has one.
+std::vector<Block> blocks_of(const std::vector<const Extent*>& extents) {
+  std::vector<Block> blocks;
+  for (const Extent* extent : extents) {
+    for (std::uint64_t at = 0; at == 0 || at < extent->layout.bytes(); at += LabelledHash::block_bytes)
+      blocks.push_back({extent, at});
+  }
+  return blocks;
+}
+
+/// Reads straight into a tensor's bytes, and hashes each piece while it is still in cache.
+void read_into(const InputFile& file, std::uint64_t position, std::span<std::byte> bytes, LabelledHash* hash) {
   constexpr std::size_t piece_bytes = 256 << 10;
-  const std::span<std::byte> bytes(tensor.data(), tensor.bytes());
   for (std::size_t done = 0; done < bytes.size(); done += piece_bytes) {
     const std::span<std::byte> piece = bytes.subspan(done, std::min(piece_bytes, bytes.size() - done));
     file.read(position + done, piece.data(), piece.size());
     if (hash != nullptr) hash->update(piece);
-    if (tensor.dtype == DType::boolean) normalize_bools(piece);
   }
 }
 
@@ -165,20 +180,24 @@ std::string describe(const TensorDict& dict, const std::vector<const TensorDict:
   return text;
 }
 
-/// The sum of `f` over the tensors. In a large file a second thread takes some of them.
+/// The sum of `f` over the blocks. In a large file other threads take some of them.
 template <class F>
-std::uint64_t sum_in_parallel(const std::vector<const Extent*>& extents, std::uint64_t file_bytes, const F& f) {
-  constexpr std::uint64_t worth_a_thread = 32 << 20;
+std::uint64_t sum_in_parallel(const std::vector<Block>& blocks, std::uint64_t file_bytes, const F& f) {
+  constexpr std::uint64_t worth_a_thread = 16 << 20;
+  constexpr std::uint64_t enough_for_memory = 8;
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     std::uint64_t sum = 0;
-    for (std::size_t i = next++; i < extents.size(); i = next++) sum += f(*extents[i]);
+    for (std::size_t i = next++; i < blocks.size(); i = next++) sum += f(blocks[i]);
     return sum;
   };
-  auto other = std::async(
-      file_bytes < worth_a_thread ? std::launch::deferred : std::launch::async | std::launch::deferred, work);
-  const std::uint64_t own = work();
-  return own + other.get();
+  const auto threads =
+      std::min<std::uint64_t>({file_bytes / worth_a_thread, std::thread::hardware_concurrency(), enough_for_memory});
+  std::vector<std::future<std::uint64_t>> others;
+  while (others.size() + 1 < threads) others.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  std::uint64_t sum = work();
+  for (auto& other : others) sum += other.get();
+  return sum;
 }
 
 }  // namespace
@@ -202,11 +221,18 @@ TensorDict read_safetensors(const InputFile& file, const ReadOptions& options) {
     dict.set(extent.name, mapping && is_mapped(extent) ? mapping->tensor_at(data_start + extent.begin, extent.layout)
                                                        : allocate_on_host(extent.layout));
   }
-  const std::uint64_t sum = sum_in_parallel(ordered, file.size(), [&](const Extent& extent) {
-    const Value& tensor = dict.at(extent.name);
-    Xxh64 hash = start_hash(extent.name, extent.layout);
-    if (!is_mapped(extent)) read_into(file, data_start + extent.begin, tensor, seal.is_checked() ? &hash : nullptr);
-    if (is_mapped(extent) && seal.is_checked()) hash.update({tensor.data(), tensor.bytes()});
+  const std::uint64_t sum = sum_in_parallel(blocks_of(ordered), file.size(), [&](const Block& block) {
+    const auto& [extent, offset] = block;
+    const Value& tensor = dict.at(extent->name);
+    const std::span bytes(tensor.data() + offset, std::min(LabelledHash::block_bytes, tensor.bytes() - offset));
+    LabelledHash hash(label_of(extent->name, tensor), offset / LabelledHash::block_bytes);
+    if (!is_mapped(*extent)) {
+      read_into(file, data_start + extent->begin + offset, bytes, seal.is_checked() ? &hash : nullptr);
+      if (tensor.dtype == DType::boolean) normalize_bools(bytes);
+    } else if (seal.is_checked()) {
+      Mapping::fetch(bytes);
+      hash.update(bytes);
+    }
     return hash.digest();
   });
   seal.check(sum);
@@ -229,7 +255,7 @@ void write_safetensors(OutputFile& file, const TensorDict& dict) {
 
   std::uint64_t sum = 0;
   for (const auto* entry : ordered) {
-    Xxh64 hash = start_hash(entry->first, entry->second);
+    LabelledHash hash(label_of(entry->first, entry->second));
     for_each_piece(entry->second, [&](std::span<const std::byte> piece) {
       hash.update(piece);
       file.append(piece);

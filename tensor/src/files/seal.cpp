@@ -1,5 +1,6 @@
 #include "src/files/seal.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include "src/files/formats.hpp"
@@ -7,10 +8,16 @@
 namespace kindling::detail {
 namespace {
 
+std::uint64_t hash_of(std::string_view label) {
+  Xxh64 hash;
+  hash.update(std::as_bytes(std::span(label)));
+  return hash.digest();
+}
+
 std::uint64_t sum_of_hashes(const Metadata& metadata) {
   std::uint64_t sum = 0;
   for (const auto& [key, note] : metadata) {
-    Xxh64 hash = hash_labelled(key);
+    LabelledHash hash(key);
     hash.update(std::as_bytes(std::span(note)));
     sum += hash.digest();
   }
@@ -25,10 +32,19 @@ std::string checksum_text(std::uint64_t sum) {
 
 }  // namespace
 
-Xxh64 hash_labelled(std::string_view label) {
-  Xxh64 seed;
-  seed.update(std::as_bytes(std::span(label)));
-  return Xxh64(seed.digest());
+LabelledHash::LabelledHash(std::string_view label, std::uint64_t first_block) : seed_(hash_of(label) + first_block) {}
+
+void LabelledHash::update(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    if (room_ == 0) {
+      earlier_blocks_ += std::exchange(block_, Xxh64(++seed_)).digest();
+      room_ = block_bytes;
+    }
+    const std::size_t taken = std::min(room_, bytes.size());
+    block_.update(bytes.first(taken));
+    bytes = bytes.subspan(taken);
+    room_ -= taken;
+  }
 }
 
 std::string sealed_json(const Metadata& metadata, std::uint64_t tensor_hashes) {

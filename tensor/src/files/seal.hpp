@@ -5,8 +5,10 @@
 // The checksum is a sum of hashes, one for each tensor and each note, so it still holds after another writer has
 // reordered them. A format passes in its tensors' share of that sum.
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -19,8 +21,23 @@ namespace kindling::detail {
 inline constexpr const char* version_key = "kindling.version";
 inline constexpr const char* checksum_key = "kindling.checksum";
 
-/// A hash that is yet to take some bytes, and depends on what they are called.
-Xxh64 hash_labelled(std::string_view label);
+/// The hash of some bytes and of what they are called. It is a sum over blocks, so that threads can share a tensor.
+class LabelledHash {
+ public:
+  static constexpr std::size_t block_bytes = 4 << 20;
+
+  /// It is to take the bytes from the start of this block on.
+  explicit LabelledHash(std::string_view label, std::uint64_t first_block = 0);
+
+  void update(std::span<const std::byte> bytes);
+  std::uint64_t digest() const { return earlier_blocks_ + block_.digest(); }
+
+ private:
+  std::uint64_t seed_;
+  Xxh64 block_{seed_};
+  std::size_t room_ = block_bytes;
+  std::uint64_t earlier_blocks_ = 0;
+};
 
 /// The metadata as a JSON object, with the version and the checksum. Its length does not depend on `tensor_hashes`.
 std::string sealed_json(const Metadata& metadata, std::uint64_t tensor_hashes);
