@@ -44,7 +44,7 @@ class BackwardPass {
       std::vector<Tensor> gradients = std::move(visit.gradients);
       for (int output = 0; output < std::ssize(gradients); ++output) {
         if (!gradients[output].defined()) continue;
-        gradients[output] = visit.node->run_hooks(output, std::move(gradients[output]));
+        visit.node->run_hooks(output, gradients[output]);
         if (visit.is_target) arrived.push_back({{Ref<Node>(visit.node), output}, gradients[output]});
       }
       propagate(*visit.node, gradients);
@@ -97,10 +97,11 @@ class BackwardPass {
     return visit && visit->is_wanted ? visit : nullptr;
   }
 
-  static void add(Visit& visit, int output, Tensor gradient) {
+  static void add(Visit& visit, int output, Tensor&& gradient) {
     visit.gradients.resize(visit.node->output_count());
     Tensor& sum = visit.gradients[output];
-    sum = sum.defined() ? sum + gradient : std::move(gradient);
+    if (sum.defined()) gradient = sum + gradient;
+    sum = std::move(gradient);
   }
 
   void propagate(GraphNode& node, std::span<const Tensor> gradients) {

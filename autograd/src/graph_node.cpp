@@ -40,8 +40,8 @@ class ParameterLeaf final : public Leaf {
 
 }  // namespace
 
-GraphNode::GraphNode(Role role, Edges inputs)
-    : HookableNode(nodes_created.fetch_add(1, std::memory_order_relaxed) + 1, role), inputs(std::move(inputs)) {}
+GraphNode::GraphNode(Role role, Edges&& inputs)
+    : Node(nodes_created.fetch_add(1, std::memory_order_relaxed) + 1, role), inputs(std::move(inputs)) {}
 
 GraphNode::~GraphNode() { nodes_deleted.fetch_add(1, std::memory_order_release); }
 
@@ -97,7 +97,7 @@ bool GraphNode::has_hook(int output) const {
   return std::ranges::count(hooks_, output, &Hook::output) > 0;
 }
 
-Tensor GraphNode::run_hooks(int output, Tensor gradient) const {
+void GraphNode::run_hooks(int output, Tensor& gradient) const {
   if (const Flag* revision = hook_revision()) revision->get();
   std::unique_lock lock(mutex_);
   const auto hooks = hooks_;
@@ -111,7 +111,6 @@ Tensor GraphNode::run_hooks(int output, Tensor gradient) const {
     }
     gradient = replacement.cast(gradient.dtype()).to_device(gradient.device());
   }
-  return gradient;
 }
 
 TemporaryHooks::TemporaryHooks() : outer_(std::exchange(temporary_hooks, this)) {}

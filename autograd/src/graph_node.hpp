@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "kindling/detail/hookable_node.hpp"
+#include "kindling/detail/node.hpp"
 #include "kindling/detail/small_vector.hpp"
 #include "kindling/flag.hpp"
 #include "kindling/gradients.hpp"
@@ -19,7 +19,7 @@ using Edges = SmallVector<Edge, 3>;
 
 /// What every node of the graph has: edges to where its inputs came from, and hooks. Tensors own their nodes, and a
 /// node owns those behind it.
-class GraphNode : public HookableNode {
+class GraphNode : public Node {
  public:
   ~GraphNode() override;
 
@@ -29,8 +29,8 @@ class GraphNode : public HookableNode {
   Gradients backward(const Tensor& root, const GradOptions& options) final;
   HookHandle add_hook(int output, std::function<Tensor(const Tensor&)> hook) final;
   bool has_hook(int output) const final;
-  /// The gradient of one output, after its hooks.
-  Tensor run_hooks(int output, Tensor gradient) const;
+  /// Passes the gradient of one output through its hooks.
+  void run_hooks(int output, Tensor& gradient) const;
 
   virtual std::string name() const = 0;
   /// Describes what it keeps for the backward pass.
@@ -46,7 +46,7 @@ class GraphNode : public HookableNode {
   const Edges inputs;
 
  protected:
-  GraphNode(Role role, Edges inputs);
+  GraphNode(Role role, Edges&& inputs);
 
   [[noreturn]] void throw_released() const;
   /// Changes with the hooks, if plans must notice that.

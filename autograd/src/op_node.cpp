@@ -11,6 +11,17 @@ namespace {
 
 constinit thread_local NodeCollector* collector = nullptr;
 
+/// The memory of dead op nodes.
+struct Spares {
+  static constexpr std::size_t capacity = 4096;
+
+  std::mutex mutex;
+  std::size_t count = 0;
+  void* memory[capacity] = {};
+};
+
+constinit Spares spares;
+
 }  // namespace
 
 bool Outline::operator==(const Outline& other) const {
@@ -26,14 +37,12 @@ bool Outline::operator==(const Outline& other) const {
 NodeCollector::NodeCollector() : outer_(std::exchange(collector, this)) {}
 NodeCollector::~NodeCollector() { collector = outer_; }
 
-OpNode::OpNode(Backend& backend, const Op& op, Edges edges, Inputs inputs, Inputs outputs)
+OpNode::OpNode(Backend& backend, const Op& op, Edges&& edges, Inputs inputs, Inputs outputs)
     : GraphNode(Role::interior, std::move(edges)), op_(op), output_count_(outputs.size()) {
   unsigned uses = 0;
   for (std::size_t i = 0; i < inputs.size(); ++i) uses |= inputs[i].edge ? partial_for(op.id, i).uses : 0;
   const auto save = [&](const Array& x, bool is_used, Backend* home) {
-    Array& saved = saved_.emplace_back();
-    if (is_used || x.is_scalar) saved = x;
-    static_cast<Layout&>(saved) = x;
+    Value& saved = is_used || x.is_scalar ? saved_.emplace_back(x) : saved_.emplace_back(Array{x, {}});
     saved.backend = home;
   };
   saved_.reserve(inputs.size() + outputs.size());
@@ -42,6 +51,17 @@ OpNode::OpNode(Backend& backend, const Op& op, Edges edges, Inputs inputs, Input
   }
   for (std::size_t i = 0; i < outputs.size(); ++i)
     save(outputs[i], i < savable_inputs && ((uses >> (savable_inputs + i)) & 1U) != 0, &backend);
+}
+
+void* OpNode::operator new(std::size_t bytes) {
+  const std::lock_guard lock(spares.mutex);
+  return spares.count > 0 ? spares.memory[--spares.count] : ::operator new(bytes);
+}
+
+void OpNode::operator delete(void* memory) noexcept {
+  const std::lock_guard lock(spares.mutex);
+  if (spares.count == Spares::capacity) return ::operator delete(memory);
+  spares.memory[spares.count++] = memory;
 }
 
 std::vector<std::string> OpNode::saved() const {
@@ -72,24 +92,19 @@ void OpNode::defer_to(std::shared_ptr<SavedSource> source, std::size_t number) {
   number_ = number;
 }
 
-SavedValues OpNode::take_saved(bool retain) {
+void OpNode::apply(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results,
+                   bool retain) {
   std::unique_lock lock(mutex_);
   if (std::exchange(released_, released_ || !retain)) throw_released();
   SavedValues values = retain ? saved_ : std::move(saved_);
   const std::shared_ptr<SavedSource> source = retain ? source_ : std::move(source_);
   lock.unlock();
-  return source ? source->take(number_) : std::move(values);
-}
+  if (source) values = source->take(number_);
 
-void OpNode::apply(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results,
-                   bool retain) {
-  SavedValues saved = take_saved(retain);
   // With `create_graph`, the saved values get their histories back, so that the rules' own ops are tracked.
-  const bool tracked = is_grad_enabled();
-  SmallVector<Value, 4> values;
-  for (std::size_t i = 0; i < saved.size(); ++i) {
-    Value& value = values.emplace_back(std::move(saved[i]));
-    if (tracked && i <= inputs.size()) value.edge = i < inputs.size() ? inputs[i] : Edge{Ref<Node>(this), 0};
+  if (is_grad_enabled()) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) values[i].edge = inputs[i];
+    values[inputs.size()].edge = {Ref<Node>(this), 0};
   }
 
   Values shared;
@@ -97,9 +112,9 @@ void OpNode::apply(std::span<const Tensor> gradients, std::span<const bool> want
     if (!wanted[i]) continue;
     const auto compute = partial_for(op_.id, i).compute;
     if (!compute) fail(name(), "this op has no gradient; give it one with custom_gradient(), or detach() its inputs");
-    Value result = compute({op_, gradients[0], gradients, values, inputs.size(), i, shared}).raw();
-    if (result.shape != values[i].shape) result = sum_to(result, values[i].shape);
-    results[i] = Tensor(result.dtype == values[i].dtype ? std::move(result) : cast(result, values[i].dtype));
+    Tensor& result = results[i] = compute({op_, gradients[0], gradients, values, inputs.size(), i, shared});
+    if (result.shape() != values[i].shape) result = Tensor(sum_to(result.raw(), values[i].shape));
+    if (result.dtype() != values[i].dtype) result = result.cast(values[i].dtype);
   }
 }
 

@@ -10,7 +10,7 @@ namespace kindling::detail {
 
 /// An op's inputs and then its outputs, with no histories, so that a node never owns itself. Those that its rules do
 /// not use keep their layout but not their storage.
-using SavedValues = SmallVector<Array, 3>;
+using SavedValues = SmallVector<Value, 3>;
 
 /// All that an op node holds but the elements. Two runs of one function make nodes with equal outlines.
 struct Outline {
@@ -35,7 +35,11 @@ class SavedSource {
 /// The node of one op, which differentiates it by the op's rules.
 class OpNode final : public GraphNode {
  public:
-  OpNode(Backend& backend, const Op& op, Edges edges, Inputs inputs, Inputs outputs);
+  OpNode(Backend& backend, const Op& op, Edges&& edges, Inputs inputs, Inputs outputs);
+
+  /// Their memory is kept for the next step's graph, since `malloc` would give it back to the system.
+  static void* operator new(std::size_t bytes);
+  static void operator delete(void* memory) noexcept;
 
   std::string name() const override { return std::string(op_.name()); }
   std::vector<std::string> saved() const override;
@@ -49,8 +53,6 @@ class OpNode final : public GraphNode {
   void defer_to(std::shared_ptr<SavedSource> source, std::size_t number);
 
  private:
-  SavedValues take_saved(bool retain);
-
   Op op_;
   std::size_t output_count_;
   SavedValues saved_;

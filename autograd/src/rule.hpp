@@ -37,7 +37,7 @@ inline constexpr int savable_inputs = 8;
 template <int I, class T = Tensor>
 struct Input : T {
   static constexpr unsigned uses = 1U << I;
-  explicit Input(const Step& step) : T(I < step.input_count ? step.values[I] : Value()) {}
+  explicit Input(const Step& step) : T(I < step.input_count ? T(step.values[I]) : T()) {}
 };
 
 template <int I>

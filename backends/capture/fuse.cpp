@@ -49,7 +49,6 @@ std::optional<Role> role_of_sum(const Instruction& sum) {
 
 /// The role of an instruction that can start a group. The 16-bit floats round after each op, and are left alone.
 std::optional<Role> own_role(const Instruction& instruction) {
-  const auto is_narrow = [](const Value& x) { return compute_dtype(x.dtype) != x.dtype; };
   if (!is_sum(instruction) && info(instruction.op.id).family != Family::elementwise) return std::nullopt;
   if (std::ranges::any_of(instruction.inputs, is_narrow) || is_narrow(instruction.outputs[0])) return std::nullopt;
   if (domain_of(instruction).numel() == 0) return std::nullopt;
@@ -160,7 +159,7 @@ class Grouping {
     Instruction whole{OpId::copy, {}, {}, members[0].fences_before};
     const auto source_of = [&](Value x, const Shape& domain) -> Fusion::Source {
       if (const Origin* origin = origin_of(x); origin && origin->unit == number) return {true, origin->step};
-      static_cast<Layout&>(x) = {domain, broadcast_strides(x, domain), x.offset, x.dtype};
+      static_cast<Layout&>(x) = {domain, broadcast_strides(x, domain), x.dtype, x.offset};
       const auto known = std::ranges::find_if(whole.inputs, [&](const Value& other) { return same_value(x, other); });
       const auto index = static_cast<std::size_t>(known - whole.inputs.begin());
       if (known == whole.inputs.end()) whole.inputs.push_back(std::move(x));

@@ -43,8 +43,8 @@ class Recorder final : public Interceptor {
           use, {stream, graph_.add_placeholder({2}, DType::u64, nullptr, Source::position, graph_.streams.size())});
     }
     Draw draw{use->position, use->position, std::exchange(use->blocks, use->blocks + blocks)};
-    static_cast<Layout&>(draw.seed) = {{}, {}, 0, DType::u64};
-    static_cast<Layout&>(draw.counter) = {{}, {}, 1, DType::u64};
+    static_cast<Layout&>(draw.seed) = {{}, {}, DType::u64};
+    static_cast<Layout&>(draw.counter) = {{}, {}, DType::u64, 1};
     return draw;
   }
 

@@ -2,7 +2,6 @@
 
 #include "kindling/backend.hpp"
 #include "kindling/detail/fail.hpp"
-#include "kindling/detail/hookable_node.hpp"
 
 namespace kindling::detail {
 
@@ -48,7 +47,7 @@ void check_stand_ins(const Graph& recorded, const Packed& arguments) {
            "argument; use it in only one of those ways, or make it a Parameter");
     }
     if (recorded.reached.contains(recorded.arguments[i].edge.node->serial) &&
-        static_cast<const HookableNode&>(*real.node).has_hook(real.output)) {
+        real.node->has_hook(real.output)) {
       fail("compile", "the function differentiates through an argument that has a hook, which a plan cannot run; ",
            "register the hook inside the function, or make the tensor a Parameter");
     }

@@ -8,10 +8,6 @@ namespace {
 
 using Running = RunningStatistic;
 
-void check_eps(const char* who, double eps) {
-  if (!(eps >= 0)) detail::fail(who, "eps is ", eps, ", and must not be negative");
-}
-
 /// One call, with its input as a matrix that has a column for each channel.
 class Call {
  public:

@@ -85,7 +85,7 @@ Tensor convolve(Spatial spatial, Tensor x, const Tensor& weight, const std::opti
   for (int axis = 1; axis >= 0; --axis) {
     attr::Slide& slide = slides[axis] = settings.slide(axis, weight);
     const bool exists = axis >= 2 - spatial.axes;
-    const std::int64_t both_sides = options.padding.same ? reach_of(slide) - 1 : 2 * slide.padding;
+    const std::int64_t both_sides = options.padding.same ? slide.reach() - 1 : 2 * slide.padding;
     slide.size = exists ? x.size(axis - 2) : 1;
     slide.count = spatial.windows_along(slide, both_sides, x);
     slide.padding = both_sides / 2;
@@ -107,7 +107,7 @@ Tensor convolve(Spatial spatial, const Tensor& x, const Tensor& weight, const st
     attr::Slide& slide = slides[axis] = settings.slide(axis, weight);
     slide.count = axis >= 2 - spatial.axes ? x.size(axis - 2) : 1;
     const std::int64_t uncut =
-        std::min(slide.count - 1, longest_axis) * slide.step + reach_of(slide) + settings.extra[axis];
+        std::min(slide.count - 1, longest_axis) * slide.step + slide.reach() + settings.extra[axis];
     slide.size = uncut - 2 * slide.padding;
     if (slide.size < 1 || uncut > longest_axis) {
       detail::fail(spatial.who, "from the input ", x.shape(), " an axis of the result would have ", slide.size,

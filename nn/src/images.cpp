@@ -42,9 +42,9 @@ std::int64_t Spatial::windows_along(const attr::Slide& slide, std::int64_t paddi
   if (slide.size > longest_axis - padding) {
     detail::fail(who, "with its padding, an axis of the input ", input.shape(), " is longer than ", longest_axis);
   }
-  const std::int64_t room = slide.size + padding - reach_of(slide);
+  const std::int64_t room = slide.size + padding - slide.reach();
   if (room < 0) {
-    detail::fail(who, "a window of ", reach_of(slide), " cells does not fit in the input ", input.shape(),
+    detail::fail(who, "a window of ", slide.reach(), " cells does not fit in the input ", input.shape(),
                  "; pad it, or use a smaller kernel");
   }
   return room / slide.step + 1;

@@ -35,7 +35,5 @@ struct Spatial {
   int axes;
 };
 
-/// How many cells a window stretches over.
-inline std::int64_t reach_of(const attr::Slide& slide) { return (slide.window - 1) * slide.dilation + 1; }
 
 }  // namespace kindling::nn

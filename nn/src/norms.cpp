@@ -12,7 +12,7 @@ Tensor normalize(const char* who, const Tensor& x, const Shape& shape, const std
   if (shape.empty() || shape.size() > x.dim() || x.shape().between(x.dim() - shape.size(), x.dim()) != shape) {
     detail::fail(who, "the input has shape ", x.shape(), ", and must end in the normalized shape ", shape);
   }
-  if (!(settings.eps >= 0)) detail::fail(who, "eps is ", settings.eps, ", and must not be negative");
+  check_eps(who, settings.eps);
 
   Values inputs{detail::as_rows(x.cast(detail::sensitive_dtype(x.dtype())).raw(), shape.size())};
   const auto add = [&](const char* role, const Tensor& vector) {

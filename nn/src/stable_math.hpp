@@ -13,7 +13,11 @@ namespace kindling::nn {
 /// undefined.
 inline Tensor widened(std::string_view who, const Tensor& x) {
   detail::check_usable(who, x.raw());
-  return x.cast(detail::compute_dtype(x.dtype()));
+  return detail::widened(x);
+}
+
+inline void check_eps(std::string_view who, double eps) {
+  if (!(eps >= 0)) detail::fail(who, "eps is ", eps, ", and must not be negative");
 }
 
 /// `log(1 + exp(x))`. Unlike `relu` and `abs`, `where` keeps to one smooth branch at 0, so every derivative holds

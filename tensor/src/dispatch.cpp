@@ -34,7 +34,7 @@ Backend* outer(const Op& op, Backend* a, Backend* b) {
 
 bool has_decomposition(const Op& op, Inputs inputs) {
   const auto decomposition = info(op.id).decomposition;
-  return decomposition == decompositions::in_f32 ? compute_dtype(inputs[0].dtype) != inputs[0].dtype
+  return decomposition == decompositions::in_f32 ? is_narrow(inputs[0])
                                                  : decomposition != nullptr;
 }
 

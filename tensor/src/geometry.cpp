@@ -6,11 +6,13 @@
 
 namespace kindling {
 
-Layout Layout::dense(const Shape& shape, DType dtype, std::string_view who) {
-  Layout layout{shape, shape, 0, dtype};
+void Layout::make_dense(const Shape& new_shape, DType new_dtype, std::string_view who) {
+  strides = shape = new_shape;
+  dtype = new_dtype;
+  offset = 0;
   std::int64_t stride = 1;
   bool overflows = false;
-  for (std::int64_t* place = layout.strides.end(); place != layout.strides.begin();) {
+  for (std::int64_t* place = strides.end(); place != strides.begin();) {
     const std::int64_t size = std::exchange(*--place, stride);
     if (size < 0) detail::fail(who, "the shape ", shape, " has a negative size");
     overflows |= __builtin_mul_overflow(stride, std::max<std::int64_t>(size, 1), &stride);
@@ -18,7 +20,6 @@ Layout Layout::dense(const Shape& shape, DType dtype, std::string_view who) {
   if (overflows || __builtin_mul_overflow(stride, size_of(dtype), &stride)) {
     detail::fail(who, "the shape ", shape, " is too large: its size in bytes overflows");
   }
-  return layout;
 }
 
 bool Layout::is_contiguous() const {

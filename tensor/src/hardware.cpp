@@ -65,7 +65,7 @@ Values run_in_order(Hardware& hardware, const Op& op, std::span<const Value> ope
   detail::SmallVector<Value, 3> inputs(operands.begin(), operands.end());
   for (Value& x : inputs) {
     if (!x.is_scalar)
-      static_cast<Layout&>(x) = permuted({shape, detail::broadcast_strides(x, shape), x.offset, x.dtype}, order);
+      static_cast<Layout&>(x) = permuted({shape, detail::broadcast_strides(x, shape), x.dtype, x.offset}, order);
   }
   Values outputs = hardware.run(op, inputs);
   static_cast<Layout&>(outputs[0]) = permuted(outputs[0], detail::inverse_order(order));

@@ -124,6 +124,13 @@ void throw_bad_index(const char* caller, Scalar index, std::int64_t size) {
 
 std::string_view name_of(OpId id) { return detail::info(id).name; }
 
+Op::Op(OpId id) : id(id) {}
+Op::Op(const Op& other) = default;
+Op::Op(Op&& other) noexcept = default;
+Op& Op::operator=(const Op& other) = default;
+Op& Op::operator=(Op&& other) noexcept = default;
+Op::~Op() = default;
+
 std::string_view Op::name() const {
   if (id == OpId::custom) return get<attr::Custom>().definition->name;
   return name_of(id);

@@ -15,10 +15,14 @@ inline Values one(const Layout& layout) {
   return outputs;
 }
 
-inline Values one(const Op& op, const Shape& shape, DType dtype) { return one(Layout::dense(shape, dtype, op.name())); }
-
 inline void append(Values& outputs, const Op& op, const Shape& shape, DType dtype) {
-  static_cast<Layout&>(outputs.emplace_back()) = Layout::dense(shape, dtype, op.name());
+  outputs.emplace_back().make_dense(shape, dtype, op.name());
+}
+
+inline Values one(const Op& op, const Shape& shape, DType dtype) {
+  Values outputs;
+  append(outputs, op, shape, dtype);
+  return outputs;
 }
 
 inline void need_dtype(const Op& op, const Value& x, DType dtype) {

@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "kindling/detail/dispatch.hpp"
+#include "kindling/detail/building_blocks.hpp"
 #include "kindling/ops.hpp"
 #include "src/rule.hpp"
 
@@ -32,14 +32,14 @@ Tensor share_of_larger(const Tensor& g, const Tensor& x, const Tensor& other) {
 }
 
 Tensor gelu_curvature(const Tensor& a) {
-  const Tensor x = clamp(a.cast(compute_dtype(a.dtype())), -gelu_limit, gelu_limit);
+  const Tensor x = clamp(widened(a), -gelu_limit, gelu_limit);
   return inv_sqrtpi / sqrt2 * exp(-0.5 * x * x) * (2 - x * x);
 }
 
 Tensor gelu_tanh_curvature(const Tensor& a) {
   constexpr double linear = 2 * sqrt2 * inv_sqrtpi;
   constexpr double cubic = 0.044715 * linear;
-  const Tensor x = clamp(a.cast(compute_dtype(a.dtype())), -gelu_limit, gelu_limit);
+  const Tensor x = clamp(widened(a), -gelu_limit, gelu_limit);
   const Tensor u = x * (linear + cubic * x * x);
   const Tensor du = linear + 3 * cubic * x * x;
   return sigmoid(u) * sigmoid(-u) * (2 * du + 6 * cubic * x * x - x * du * du * tanh(u / 2));

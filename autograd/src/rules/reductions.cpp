@@ -16,8 +16,6 @@ Tensor spread(const Tensor& x, S step) {
   return x.reshape(reduced_shape(step.input_shape(), keeping_axes(step))).expand(step.input_shape());
 }
 
-Tensor widened(const Tensor& x) { return x.cast(compute_dtype(x.dtype())); }
-
 Tensor shared_among_ties(S step, const Tensor& x, const Tensor& extreme) {
   const BoolTensor tied = (x == spread(extreme, step)) | isnan(x);
   const Tensor g = widened(step.gradient);

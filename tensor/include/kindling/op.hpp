@@ -220,6 +220,9 @@ struct Adam {
 struct Slide {
   std::int64_t size, count, window, step, dilation;
   std::int64_t padding;  ///< how far before the axis the first window starts
+
+  /// How many cells of the axis one window spans.
+  std::int64_t reach() const { return (window - 1) * dilation + 1; }
   bool operator==(const Slide&) const = default;
 };
 
@@ -259,9 +262,15 @@ struct Op {
                    attr::Check, attr::IndexRange, attr::Softmax, attr::Normalize, attr::CrossEntropy, attr::Adam,
                    attr::Sliding, attr::Attention, attr::Recurrence, attr::Custom>;
 
-  Op(OpId id) : id(id) {}
+  Op(OpId id);
   template <class A>
   Op(OpId id, A attributes) : id(id), attributes(std::move(attributes)) {}
+  // These are compiled once, since the variant's are slow to compile.
+  Op(const Op& other);
+  Op(Op&& other) noexcept;
+  Op& operator=(const Op& other);
+  Op& operator=(Op&& other) noexcept;
+  ~Op();
 
   /// "add", "matmul", or the name of a `CustomOp`.
   std::string_view name() const;

@@ -49,7 +49,7 @@ template <Kind K>
 struct Arg : detail::Operand {
   template <TensorLike T>
     requires(T::kind == K)
-  Arg(const T& tensor) : Operand(tensor.raw()) {}
+  Arg(const T& tensor) : Operand(tensor) {}
   /// Not a `Float16` or `BFloat16`, or the tensors' operators would compete with the built-in ones for two of those.
   template <NumberFor<K> T>
     requires std::is_arithmetic_v<T>

@@ -32,11 +32,18 @@ using StorageRef = detail::Ref<Storage>;
 struct Layout {
   Shape shape;
   Strides strides;
-  std::int64_t offset = 0;
+  /// Not last, or a derived class would use the padding after it, and every copy would stall on overlapping moves.
   DType dtype = DType::f32;
+  std::int64_t offset = 0;
 
   /// Row-major without gaps. Throws, in the name of `who`, if a size is negative or the byte count overflows.
-  static Layout dense(const Shape& shape, DType dtype, std::string_view who = "tensor");
+  static Layout dense(const Shape& shape, DType dtype, std::string_view who = "tensor") {
+    Layout layout;
+    layout.make_dense(shape, dtype, who);
+    return layout;
+  }
+  /// The same, in place.
+  void make_dense(const Shape& new_shape, DType new_dtype, std::string_view who);
 
   int rank() const { return shape.size(); }
   std::int64_t numel() const { return shape.numel(); }
@@ -70,7 +77,8 @@ struct Array : Layout {
 /// A tensor of any kind, as backends see it. `x.raw()` gives one, and `Tensor(value)` and its kin go back.
 struct Value : Array {
   Value() {}  // NOLINT(modernize-use-equals-default): a defaulted one would zero the object before initialising it
-  Value(Array array, detail::Edge edge = {}) : Array(std::move(array)), edge(std::move(edge)) {}
+  Value(const Array& array, detail::Edge edge = {}) : Array(array), edge(std::move(edge)) {}
+  Value(Array&& array, detail::Edge edge = {}) : Array(std::move(array)), edge(std::move(edge)) {}
 
   /// Set only on tracked floats.
   detail::Edge edge;

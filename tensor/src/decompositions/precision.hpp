@@ -8,10 +8,6 @@
 
 namespace kindling::detail::decompositions {
 
-inline bool is_narrow(const Value& x) { return compute_dtype(x.dtype) != x.dtype; }
-
-inline Tensor widened(const Value& x) { return Tensor(x).cast(compute_dtype(x.dtype)); }
-
 inline Values narrowed(const Tensor& result, DType dtype) { return {result.cast(dtype).raw()}; }
 
 }  // namespace kindling::detail::decompositions

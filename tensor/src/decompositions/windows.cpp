@@ -7,9 +7,7 @@
 namespace kindling::detail::decompositions {
 namespace {
 
-/// How many cells one window stretches over, and how many all of them do.
-std::int64_t reach_of(const attr::Slide& slide) { return (slide.window - 1) * slide.dilation + 1; }
-std::int64_t extent_of(const attr::Slide& slide) { return (slide.count - 1) * slide.step + reach_of(slide); }
+std::int64_t extent_of(const attr::Slide& slide) { return (slide.count - 1) * slide.step + slide.reach(); }
 
 /// The view [n, rows, columns, channels, window's rows, window's columns] of `x`.
 Tensor windows(const Tensor& x, const attr::Sliding& sliding, double padded_with) {
@@ -18,7 +16,7 @@ Tensor windows(const Tensor& x, const attr::Sliding& sliding, double padded_with
   // Growing comes before cropping, since a window may lie wholly in the padding.
   const auto part = [&](const Tensor& image, int axis, const attr::Slide& slide) {
     return image.narrow(axis, std::max<std::int64_t>(-slide.padding, 0), extent_of(slide))
-        .unfold(axis, reach_of(slide), slide.step)
+        .unfold(axis, slide.reach(), slide.step)
         .index({Ellipsis, Slice{.step = slide.dilation}});
   };
   Sizes growth{0, 0, across.padding, after(across), down.padding, after(down)};
@@ -55,7 +53,7 @@ attr::Slide reversed(const attr::Slide& slide) {
           .window = slide.window,
           .step = 1,
           .dilation = slide.dilation,
-          .padding = reach_of(slide) - 1 - slide.padding};
+          .padding = slide.reach() - 1 - slide.padding};
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ DType dtype_of_operands(OpId id, std::span<Operand* const> operands) {
       of_scalars = x.dtype;
     } else {
       if (!x.storage) check_usable(name_of(id), x);
-      of_tensors = common_dtype(name_of(id), of_tensors.value_or(x.dtype), x.dtype);
+      of_tensors = !of_tensors || of_tensors == x.dtype ? x.dtype : common_dtype(name_of(id), *of_tensors, x.dtype);
     }
   }
   return of_tensors.value_or(of_scalars.value_or(default_dtype(kind)));
@@ -63,15 +63,15 @@ void check_broadcasts_to(std::string_view who, std::string_view role, const Shap
 
 Value elementwise(OpId id, const Value& x) { return std::move(dispatch(id, {&x, 1})[0]); }
 
-Value elementwise(OpId id, Operand a, Operand b) {
-  if (id == OpId::pow && b.number && b.number->as<double>() == 2) return elementwise(OpId::mul, a, a);
+Value elementwise(OpId id, Operand&& a, Operand&& b) {
+  if (id == OpId::pow && b.number && b.number->as<double>() == 2) return elementwise(OpId::mul, Operand(a), std::move(a));
   Operand* const operands[] = {&a, &b};
   const DType dtype = dtype_of_operands(id, operands);
   const Value inputs[] = {as_input(id, 0, a, dtype), as_input(id, 1, b, dtype)};
   return std::move(dispatch(id, inputs)[0]);
 }
 
-Value elementwise(OpId id, Operand a, Operand b, Operand c) {
+Value elementwise(OpId id, Operand&& a, Operand&& b, Operand&& c) {
   Operand* const operands[] = {&a, &b, &c};
   const bool has_condition = id == OpId::where;
   const DType dtype = dtype_of_operands(id, std::span(operands).subspan(has_condition ? 1 : 0));
@@ -105,8 +105,8 @@ Value clamp(const Value& x, std::optional<Operand> low, std::optional<Operand> h
 BoolTensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
   if (!(options.rtol >= 0 && options.atol >= 0)) detail::fail("isclose", "rtol and atol must not be negative");
   detail::broadcast_shapes("isclose", a.shape(), b.shape());
-  const Tensor x = a.detach().cast(detail::compute_dtype(a.dtype()));
-  const Tensor y = b.detach().cast(detail::compute_dtype(b.dtype()));
+  const Tensor x = detail::widened(a.detach());
+  const Tensor y = detail::widened(b.detach());
   const Tensor distance = abs(x - y);
   const BoolTensor close = (x == y) | (isfinite(distance) & (distance <= options.atol + options.rtol * abs(y)));
   return options.equal_nan ? close | (isnan(x) & isnan(y)) : close;

@@ -71,7 +71,7 @@ Value randperm(std::int64_t count, const TensorOptions& options, const Generator
 }  // namespace detail
 
 BoolTensor bernoulli(const Tensor& probabilities, const Generator& generator) {
-  const Tensor p = probabilities.detach().cast(detail::compute_dtype(probabilities.dtype()));
+  const Tensor p = detail::widened(probabilities.detach());
   detail::check(((p >= 0) & (p <= 1)).raw(), "bernoulli: a probability is not from 0 to 1");
   return rand_like(p, {}, generator) < p;
 }

@@ -14,7 +14,7 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 Tensor widened(std::string_view who, const Value& x, const Axes& axes) {
   check_usable(who, x);
   resolve_axes(who, axes, x.shape);
-  return Tensor(x).cast(compute_dtype(x.dtype));
+  return detail::widened(x);
 }
 
 std::int64_t count_over(const Tensor& x, const Axes& axes) {

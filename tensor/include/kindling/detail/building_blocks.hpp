@@ -9,7 +9,7 @@
 #include "kindling/detail/dispatch.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/detail/geometry.hpp"
-#include "kindling/detail/value_ops.hpp"
+#include "kindling/tensor.hpp"
 
 namespace kindling::detail {
 
@@ -23,6 +23,10 @@ void promote_all(std::string_view who, std::span<Value> values);
 void promote_for_product(std::string_view who, std::span<Value> values);
 /// The dtype in which a softmax, a norm or a loss of `dtype` is wanted: under `Autocast`, at least f32.
 DType sensitive_dtype(DType dtype);
+
+/// The 16-bit floats as f32, in which they are computed.
+inline Tensor widened(const Value& x) { return Tensor(cast(x, compute_dtype(x.dtype))); }
+inline Tensor widened(const Tensor& x) { return widened(x.raw()); }
 
 /// A new tensor with the dtype and device of `model`.
 Value full_like(const Array& model, const Shape& shape, Scalar value);

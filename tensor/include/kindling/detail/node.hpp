@@ -28,6 +28,7 @@ class Node : public RefCounted {
   /// Runs the backward pass from `root`, which is an output of this node.
   virtual Gradients backward(const Tensor& root, const GradOptions& options) = 0;
   virtual HookHandle add_hook(int output, std::function<Tensor(const Tensor&)> hook) = 0;
+  virtual bool has_hook(int /*output*/) const { return false; }
 
   /// Counts up in order of creation, so a node's inputs all have smaller serials than it has.
   const std::uint64_t serial;

@@ -56,6 +56,8 @@ Values infer(const Op& op, Inputs inputs);
 /// The dtype that elements are computed in, and that scalars have: f32 for the 16-bit floats.
 constexpr DType compute_dtype(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16 ? DType::f32 : dtype; }
 
+inline bool is_narrow(const Array& x) { return compute_dtype(x.dtype) != x.dtype; }
+
 /// The dtype of an elementwise op's operands, which neither scalars nor the condition of `where` decide.
 DType operand_dtype(const Op& op, Inputs inputs);
 

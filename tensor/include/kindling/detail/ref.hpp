@@ -14,7 +14,8 @@ class RefCounted {
   virtual ~RefCounted() = default;
 
   void retain() noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
-  void release() noexcept {
+  /// Inlined into every destructor of a tensor, this would be a good part of a program's compile time.
+  [[gnu::noinline]] void release() noexcept {
     if (count_.fetch_sub(1, std::memory_order_acq_rel) == 1) dispose();
   }
   bool is_shared() const noexcept { return count_.load(std::memory_order_acquire) > 1; }

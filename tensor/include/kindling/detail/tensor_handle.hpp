@@ -55,9 +55,8 @@ class TensorHandle : public TensorMethods<T, T, K> {
   /// An undefined tensor, to be assigned later. Any op on it throws.
   TensorHandle() = default;
   /// Throws if the value is of another kind.
-  explicit TensorHandle(Value value) : data_(std::move(value)) {
-    if (kind_of(data_.dtype) != K && data_.defined()) throw_wrong_kind(data_, K);
-  }
+  explicit TensorHandle(const Value& value) : data_(value) { check_kind(); }
+  explicit TensorHandle(Value&& value) : data_(std::move(value)) { check_kind(); }
 
   bool defined() const { return data_.defined(); }
   const Shape& shape() const { return data_.shape; }
@@ -158,6 +157,10 @@ class TensorHandle : public TensorMethods<T, T, K> {
   }
 
  private:
+  void check_kind() const {
+    if (kind_of(data_.dtype) != K && data_.defined()) throw_wrong_kind(data_, K);
+  }
+
   Data data_;
 };
 

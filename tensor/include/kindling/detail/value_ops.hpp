@@ -23,7 +23,11 @@ namespace kindling::detail {
 
 /// An input of an elementwise op: a tensor, or a host number that takes on the other inputs' dtype.
 struct Operand {
-  Operand(Value tensor) : tensor(std::move(tensor)) {}
+  Operand(const Value& tensor) : tensor(tensor) {}
+  Operand(Value&& tensor) : tensor(std::move(tensor)) {}
+  template <class T>
+    requires requires(const T& x) { x.raw(); }
+  explicit Operand(const T& x) : tensor(x.raw()) {}
   Operand(Scalar number) : number(number) {}
   template <Element T>
   Operand(T number) : number(number) {}
@@ -81,8 +85,8 @@ Value require_grad(const Value& x);
 
 // elementwise.cpp
 Value elementwise(OpId id, const Value& x);
-Value elementwise(OpId id, Operand a, Operand b);
-Value elementwise(OpId id, Operand a, Operand b, Operand c);
+Value elementwise(OpId id, Operand&& a, Operand&& b);
+Value elementwise(OpId id, Operand&& a, Operand&& b, Operand&& c);
 Value where(const Value& condition, Operand a, Operand b);
 Value masked_fill(const Value& x, const Value& mask, Operand value);
 Value clamp(const Value& x, std::optional<Operand> low, std::optional<Operand> high);
