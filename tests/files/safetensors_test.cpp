@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "files/bits.hpp"
+#include "kindling/ops.hpp"
 #include "support/files.hpp"
 
 namespace kindling::test {
