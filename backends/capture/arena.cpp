@@ -94,7 +94,8 @@ Arena lay_out_arena(const Graph& graph, bool kernels_overlap) {
     }
     by_offset.insert(std::ranges::upper_bound(by_offset, life.offset, {}, &Life::offset), &life);
     arena.places.push_back({life.placeholder, static_cast<std::size_t>(life.offset)});
-    arena.bytes = std::max<std::size_t>(arena.bytes, checked_add("compile", life.offset, life.bytes));
+    arena.bytes = std::max<std::size_t>(
+        arena.bytes, checked_add("compile", life.offset, static_cast<std::int64_t>(life.placeholder->bytes)));
   }
   return arena;
 }

@@ -167,25 +167,25 @@ TEST(Arena, AChainTakesTurnsInTwoPlaces) {
   std::vector<std::size_t> offsets;
   for (const Arena::Place& place : arena.places) offsets.push_back(place.offset);
   EXPECT_THAT(offsets, ElementsAre(0, 512, 0, 512));  // the result is not among them
-  EXPECT_EQ(arena.bytes, 1024);
+  EXPECT_EQ(arena.bytes, 512 + 400);
 }
 
 TEST(Arena, WhereKernelsOverlapSmallBuffersShareOnlyAlongAChain) {
   const Graph chain = graph_of([](const Tensor& x) { return exp(cos(sin(tanh(abs(x))))); });
-  EXPECT_EQ(lay_out_arena(chain, true).bytes, 2 * 512);
+  EXPECT_EQ(lay_out_arena(chain, true).bytes, 512 + 400);
 
   const auto two_branches = [](const Tensor& x) {
     const Tensor first = sin(exp(x));
     return first + cos(abs(x));
   };
-  EXPECT_EQ(lay_out_arena(graph_of(two_branches), false).bytes, 3 * 512);
-  EXPECT_EQ(lay_out_arena(graph_of(two_branches), true).bytes, 4 * 512);
+  EXPECT_EQ(lay_out_arena(graph_of(two_branches), false).bytes, 2 * 512 + 400);
+  EXPECT_EQ(lay_out_arena(graph_of(two_branches), true).bytes, 3 * 512 + 400);
   const Graph large = graph_of([&](const Tensor& x) { return two_branches(x.expand({256, 100})); });
   EXPECT_EQ(lay_out_arena(large, true).bytes, 3 * 256 * 400);
 }
 
 TEST(Arena, KeepsApartWhatIsNeededAtOnce) {
-  EXPECT_EQ(lay_out_arena(graph_of([](const Tensor& x) { return lerp(sin(x), cos(x), exp(x)); })).bytes, 3 * 512);
+  EXPECT_EQ(lay_out_arena(graph_of([](const Tensor& x) { return lerp(sin(x), cos(x), exp(x)); })).bytes, 2 * 512 + 400);
 }
 
 }  // namespace
