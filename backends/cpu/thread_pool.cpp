@@ -3,19 +3,15 @@
 
 #include "cpu/thread_pool.hpp"
 
-#ifdef __linux__
-#include <sched.h>
-#endif
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <fstream>
 #include <mutex>
 #include <system_error>
 #include <thread>
 #include <vector>
 
+#include "cpu/usable_cores.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/threads.hpp"
 
@@ -40,22 +36,6 @@ bool spin_until(Predicate done) {
     }
   }
   return false;
-}
-
-/// The cores that the process's affinity and its container's quota leave it.
-int usable_cores() {
-  auto cores = static_cast<long>(std::thread::hardware_concurrency());
-#ifdef __linux__
-  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-  long quota = 0;
-  long period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  if (quota > 0 && period > 0) cores = std::min(cores, (quota + period - 1) / period);
-#endif
-  return static_cast<int>(std::max(cores, 1L));
 }
 
 class ThreadPool {
