@@ -30,42 +30,50 @@ union LazyReader {
   TileReader reader;
 };
 
+/// Whether the loop can read an operand where it lies.
+inline bool is_direct(const Value& x, const TileOp& tile_op, std::int64_t total) {
+  return x.dtype == tile_op.dtype_for(x) && x.numel() == total && x.is_contiguous();
+}
+
+[[gnu::noinline]] void run_in_tiles(const TileOp& tile_op, Inputs inputs, const Value& out, std::int64_t begin,
+                                    std::int64_t end) {
+  LazyReader readers[3];
+  bool direct[3];
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    direct[i] = is_direct(inputs[i], tile_op, out.numel());
+    if (!direct[i]) new (&readers[i].reader) TileReader(inputs[i], out.shape, tile_op.dtype_for(inputs[i]));
+  }
+  for (std::int64_t count = 0; begin < end; begin += count) {
+    count = std::min(tile_size, end - begin);
+    const void* tiles[3];
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      tiles[i] = direct[i] ? inputs[i].data() + begin * size_of(inputs[i].dtype) : readers[i].reader.read(begin, count);
+    std::byte* place = out.data() + begin * size_of(out.dtype);
+    if (tile_op.result == out.dtype) {
+      tile_op.loop(place, tiles, count);
+    } else {
+      TileBuffer wide;
+      tile_op.loop(wide.bytes, tiles, count);
+      tiles[0] = wide.bytes;
+      kernels().converter(tile_op.result, out.dtype)(place, tiles, count);
+    }
+  }
+}
+
 }  // namespace
 
 void elementwise(const Op& op, Inputs inputs, Inputs outputs) {
   const Value& out = outputs[0];
   const TileOp tile_op(op, inputs, out.dtype);
   const std::int64_t total = out.numel();
-  bool is_direct[3];
   bool all_direct = tile_op.result == out.dtype;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    is_direct[i] =
-        inputs[i].dtype == tile_op.dtype_for(inputs[i]) && inputs[i].numel() == total && inputs[i].is_contiguous();
-    all_direct &= is_direct[i];
-  }
+  for (const Value& x : inputs) all_direct = all_direct && is_direct(x, tile_op, total);
 
   parallel_for(total, elements_per_task, [&](std::int64_t begin, std::int64_t end) {
-    LazyReader readers[3];
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (!is_direct[i]) new (&readers[i].reader) TileReader(inputs[i], out.shape, tile_op.dtype_for(inputs[i]));
-    }
-    for (std::int64_t count = 0; begin < end; begin += count) {
-      count = all_direct ? end - begin : std::min(tile_size, end - begin);
-      const void* tiles[3];
-      for (std::size_t i = 0; i < inputs.size(); ++i) {
-        tiles[i] =
-            is_direct[i] ? inputs[i].data() + begin * size_of(inputs[i].dtype) : readers[i].reader.read(begin, count);
-      }
-      std::byte* place = out.data() + begin * size_of(out.dtype);
-      if (tile_op.result == out.dtype) {
-        tile_op.loop(place, tiles, count);
-      } else {
-        TileBuffer wide;
-        tile_op.loop(wide.bytes, tiles, count);
-        tiles[0] = wide.bytes;
-        kernels().converter(tile_op.result, out.dtype)(place, tiles, count);
-      }
-    }
+    if (!all_direct) return run_in_tiles(tile_op, inputs, out, begin, end);
+    const void* operands[3];
+    for (std::size_t i = 0; i < inputs.size(); ++i) operands[i] = inputs[i].data() + begin * size_of(inputs[i].dtype);
+    tile_op.loop(out.data() + begin * size_of(out.dtype), operands, end - begin);
   });
 }
 

@@ -19,22 +19,45 @@ struct ProductBlock {
   Matrix a, b, bias;
   std::byte* out;
   std::int64_t out_stride, rows, columns, depth;
-  bool accumulate = false;   ///< floats only: `out` takes the place of the bias
-  bool b_is_packed = false;  ///< floats only: `b.data` is what `Gemm::pack` made
+  bool accumulate = false;      ///< floats only: `out` takes the place of the bias
+  bool b_is_packed = false;     ///< floats only: `b.data` is what `KernelTable::pack` made
+  std::int64_t rows_after = 0;  ///< of `a`, which the same thread is likely to take next
 };
 
 inline Matrix matrix(const float* data, std::int64_t row_stride, std::int64_t column_stride) {
   return {reinterpret_cast<const std::byte*>(data), row_stride, column_stride};
 }
 
-/// A multiple of every instruction set's tile.
-inline constexpr std::int64_t queries_at_a_time = 48;
+/// A multiple of every instruction set's vector.
+inline constexpr std::int64_t queries_at_a_time = 32;
 
-/// Room for the packed weight, in either direction, and for so many rows of gates.
-inline std::int64_t unrolling_floats(const RecurrenceSizes& sizes, std::int64_t rows) {
-  constexpr std::int64_t widest_panel = 32;
-  return (sizes.hidden + widest_panel + rows) * (sizes.gates + widest_panel);
+/// A multiple of every instruction set's panel.
+inline constexpr std::int64_t widest_panel = 64;
+
+inline std::int64_t packed_floats(std::int64_t depth, std::int64_t columns) {
+  return depth * ((columns + widest_panel - 1) / widest_panel * widest_panel);
 }
+
+/// One group's channels under the windows of the pixels [first, first + count) of y, side by side. One stride is 1.
+struct Patches {
+  attr::Sliding sliding;
+  float* x;  ///< the group's first channel
+  std::int64_t x_stride, channels;
+  float* data;
+  std::int64_t first, count;
+  std::int64_t pixel_stride, element_stride;
+};
+
+/// One of the four pooling ops.
+struct Pooling {
+  OpId id;
+  attr::Sliding sliding;
+  const float* in;
+  float* out;
+  std::int64_t channels;
+  std::int64_t outputs;  ///< of one image
+  std::int32_t* which = nullptr;
+};
 
 struct AdamSpan {
   float *new_parameter, *new_mean, *new_square;
@@ -54,13 +77,20 @@ struct KernelTable {
   void (*add_columns[dtype_count])(void* states, const void* in, std::int64_t rows, std::int64_t length,
                                    std::int64_t row_stride);
   void (*multiply[dtype_count])(const ProductBlock&);
+  void (*pack)(float* panels, const Matrix& b, std::int64_t depth, std::int64_t columns);
+  /// The one fills the patches from x, and the other adds them to it.
+  void (*gather_patches)(const Patches&);
+  void (*scatter_patches)(const Patches&);
+  void (*pool)(const Pooling&, std::int64_t image);
   /// These take the rows from `begin` to `end`, and do the op or its gradient, as the problem says.
   void (*softmax)(const SoftmaxProblem<float>&, std::int64_t begin, std::int64_t end);
   void (*normalize)(const NormalizeProblem<float>&, std::int64_t begin, std::int64_t end);
-  /// One block of queries, and the gradient of a whole head. The workspace holds one block's scores, and two.
-  void (*attend)(const AttentionHead<float>&, std::int64_t first_query, float* workspace);
-  void (*attend_backward)(const AttentionHead<float>&, float* workspace);
-  /// These take `count` rows through every step. The workspace is of `unrolling_floats`.
+  /// One block of queries, and the gradient of a whole head. The workspace holds one block's scores, and two. `next` is
+  /// the head that is likely to follow.
+  void (*attend)(const AttentionHead<float>&, const AttentionHead<float>& next, std::int64_t first_query,
+                 float* workspace);
+  void (*attend_backward)(const AttentionHead<float>&, const AttentionHead<float>& next, float* workspace);
+  /// These take `count` rows through every step. The weight is packed, and the workspace holds their products.
   void (*unroll)(const RecurrenceProblem&, std::int64_t first, std::int64_t count, float* workspace);
   void (*unroll_backward)(const RecurrenceGradientProblem&, std::int64_t first, std::int64_t count, float* workspace);
   void (*adam)(const AdamStep&, const AdamSpan&);

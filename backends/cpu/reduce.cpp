@@ -55,9 +55,10 @@ constexpr Loops loops_of = {
       std::fill_n(state, count, R::identity());
       reduced.for_each_run(begin, end, [&](std::int64_t position, const auto& offsets, std::int64_t length) {
         const auto* row = in + offsets[0];
-        if constexpr (std::is_same_v<R, Accumulate<float, false>>) {
+        using T = typename R::Input;
+        if constexpr (std::is_same_v<R, Accumulate<T, false>> && std::is_arithmetic_v<T>) {
           if (count > 1 || stride == 1)
-            return kernels().add_columns[static_cast<int>(DType::f32)](state, row, length, count, stride);
+            return kernels().add_columns[static_cast<int>(dtype_of<T>)](state, row, length, count, stride);
         }
         if (count == 1) *state = R::combine(*state, fold_run<R>(row, stride, position, length));
         for (std::int64_t i = 0; count > 1 && i < length; ++i, row += stride) {

@@ -40,8 +40,16 @@ struct Tf32 {
 BACKEND_TEST(Kernels, ProductsOfAwkwardShapesInEveryStorageOrder) {
   for (const auto& [dtype, tf32] : {std::pair(DType::f32, false), {DType::f32, true}, {DType::f64, false}}) {
     const Tf32 precision(tf32);
-    for (const Shape& mnk :
-         {Shape{1, 1, 1}, {5, 3, 2}, {7, 33, 257}, {101, 131, 17}, {397, 10, 9}, {3, 130, 531}, {1, 65, 40}}) {
+    for (const Shape& mnk : {Shape{1, 1, 1},
+                             {5, 3, 2},
+                             {7, 33, 257},
+                             {101, 131, 17},
+                             {397, 10, 9},
+                             {3, 130, 531},
+                             {1, 65, 40},
+                             {211, 83, 301},
+                             {31, 592, 70},
+                             {58, 144, 272}}) {
       const Tensor x = whole_numbers({mnk[0], mnk[2]}, on(dtype));
       const Tensor weight = whole_numbers({mnk[1], mnk[2]}, on(dtype));
       const Tensor bias = whole_numbers({mnk[1] + 1}, on(dtype)).narrow(0, 1, mnk[1]);

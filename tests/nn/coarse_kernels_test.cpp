@@ -75,6 +75,7 @@ AUTODIFF_TEST(Kernels, Convolve) {
   check({2, 6, 45, 41}, {9, 2, 5, 2}, {.stride = {2, 1}, .padding = {3, 0}, .dilation = {1, 3}, .groups = 3});
   check({7, 8, 9, 9}, {8, 1, 3, 3}, {.stride = 2, .groups = 8});
   check({2, 130, 5, 7}, {3, 130, 1, 1}, {.stride = 3, .padding = 2});
+  check({3, 4, 17, 23}, {80, 4, 2, 3}, {.padding = {0, 4}});
   check({2, 3, 6, 7}, {4, 3, 4, 2}, {.padding = "same"});
   expect_like_decomposition(
       device,

@@ -1,6 +1,7 @@
 #pragma once
 
-// Takes some rows of a recurrence through all its steps: a matrix product, and then the cell while that is in L1.
+// Takes some rows of a recurrence through all its steps: a matrix product, and then the cell while that is in L1. What
+// the cell will read and write is fetched during the product.
 
 #include <algorithm>
 
@@ -43,47 +44,51 @@ template <class F>
   if (unit < hidden) f(Units<false>{hidden - unit}, unit);
 }
 
-/// Multiplies some rows at each step by a weight that is packed once.
-class StepProducts {
- public:
-  StepProducts(const float* weight, std::int64_t rows, std::int64_t depth, std::int64_t columns, float* workspace)
-      : products_(Gemm<float>::pack(workspace, matrix(weight, columns, 1), depth, columns)),
-        block_{{},      matrix(workspace, 0, 0),
-               {},      reinterpret_cast<std::byte*>(products_),
-               columns, rows,
-               columns, depth,
-               false,   true} {}
+inline void multiply_by_packed(float* out, const float* rows, const float* weight, std::int64_t count,
+                               std::int64_t depth, std::int64_t columns, Lookahead& ahead) {
+  Gemm<float>::multiply_and_fetch({.a = matrix(rows, depth, 1),
+                                   .b = matrix(weight, 0, 0),
+                                   .bias = {},
+                                   .out = reinterpret_cast<std::byte*>(out),
+                                   .out_stride = columns,
+                                   .rows = count,
+                                   .columns = columns,
+                                   .depth = depth,
+                                   .b_is_packed = true},
+                                  ahead);
+}
 
-  void multiply(const float* rows) {
-    block_.a = matrix(rows, block_.depth, 1);
-    Gemm<float>::multiply(block_);
-  }
-  const float* row(std::int64_t i) const { return products_ + i * block_.columns; }
-
- private:
-  float* products_;
-  ProductBlock block_;
-};
-
-inline void unroll(const RecurrenceProblem& p, std::int64_t first, std::int64_t count, float* workspace) {
-  StepProducts products(p.weight, count, p.hidden, p.gates, workspace);
+inline void unroll(const RecurrenceProblem& p, std::int64_t first, std::int64_t count, float* products) {
   for (std::int64_t step = 0; step < p.steps; ++step) {
-    products.multiply(p.state_before(step) + first * p.hidden);
+    const std::int64_t now = step * p.rows + first;
+    Lookahead ahead;
+    ahead.add(p.states + now * p.hidden, count * p.hidden);
+    ahead.add(p.trace + now * p.slots * p.hidden, count * p.slots * p.hidden);
+    ahead.add(p.given + now * p.gates, count * p.gates);
+    multiply_by_packed(products, p.state_before(step) + first * p.hidden, p.weight, count, p.hidden, p.gates, ahead);
     for (std::int64_t i = 0; i < count; ++i) {
-      for_each_unit(p.hidden,
-                    [&](auto units, std::int64_t unit) { p.advance(units, step, first + i, unit, products.row(i)); });
+      for_each_unit(p.hidden, [&](auto units, std::int64_t unit) {
+        p.advance(units, step, first + i, unit, products + i * p.gates);
+      });
     }
   }
 }
 
 inline void unroll_backward(const RecurrenceGradientProblem& p, std::int64_t first, std::int64_t count,
-                            float* workspace) {
-  StepProducts products(p.weight, count, p.gates, p.hidden, workspace);
+                            float* products) {
   for (std::int64_t step = p.steps - 1; step >= -1; --step) {
-    if (step < p.steps - 1) products.multiply(p.share_after(step) + first * p.gates);
+    Lookahead ahead;
+    if (const std::int64_t now = step * p.rows + first; step >= 0) {
+      ahead.add(p.input_share + now * p.gates, count * p.gates);
+      ahead.add(p.trace + now * p.slots * p.hidden, count * p.slots * p.hidden);
+      ahead.add(p.gradient + now * p.hidden, count * p.hidden);
+    }
+    if (step < p.steps - 1)
+      multiply_by_packed(products, p.share_after(step) + first * p.gates, p.weight, count, p.gates, p.hidden, ahead);
     for (std::int64_t i = 0; i < count; ++i) {
-      for_each_unit(p.hidden,
-                    [&](auto units, std::int64_t unit) { p.retreat(units, step, first + i, unit, products.row(i)); });
+      for_each_unit(p.hidden, [&](auto units, std::int64_t unit) {
+        p.retreat(units, step, first + i, unit, products + i * p.hidden);
+      });
     }
   }
 }

@@ -11,6 +11,7 @@
 #include "cpu/simd/rows.hpp"
 #include "cpu/simd/sums.hpp"
 #include "cpu/simd/vector_math.hpp"
+#include "cpu/simd/windows.hpp"
 #include "kindling/detail/visit_dtype.hpp"
 
 namespace kindling::detail::cpu {
@@ -153,10 +154,14 @@ constexpr KernelTable make_table() {
                 [&]<class T> { add_dtype<T>(table, std::make_integer_sequence<int, listed_op_count>()); });
   }
   constexpr TileLoop exp = loop_for<OpId::exp, float>();
+  table.pack = Gemm<float>::pack;
+  table.gather_patches = gather_patches;
+  table.scatter_patches = scatter_patches;
+  table.pool = pool;
   table.softmax = softmax_rows<exp>;
   table.normalize = normalize_rows;
-  table.attend = QueryBlock<exp>::forward;
-  table.attend_backward = QueryBlock<exp>::backward;
+  table.attend = QueryBlock::forward;
+  table.attend_backward = QueryBlock::backward;
   table.unroll = unroll;
   table.unroll_backward = unroll_backward;
   table.adam = adam;
