@@ -11,6 +11,6 @@ add_executable(kindling-bench-files files.cpp)
 target_link_libraries(kindling-bench-files PRIVATE kindling::kindling)
 kindling_set_warnings(kindling-bench-files)
 
-add_executable(kindling-bench-overheads overheads.cpp)
+add_executable(kindling-bench-overheads fma_peak.cpp overheads.cpp)
 target_link_libraries(kindling-bench-overheads PRIVATE kindling::kindling)
 kindling_set_warnings(kindling-bench-overheads)

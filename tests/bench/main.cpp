@@ -15,13 +15,16 @@ void report(const Subject& subject, const Options& options) {
   // The timing goes first, so that nothing has warmed up its first step.
   const Timing timing = time_steps(subject, options.seconds);
   const std::size_t kernels = count_kernels(subject);
-  const double loss = checked_loss(subject);
+  const std::int64_t multiply_adds = count_multiply_adds(subject);
+  const double loss = options.checks_loss ? checked_loss(subject) : 0;
   std::cout << R"({"workload": ")" << subject.workload.name << R"(", "system": "kindling", "mode": ")"
             << name_of(subject.mode) << R"(", "device": ")" << (subject.hardware.is_cpu() ? "cpu" : "cuda")
             << R"(", "threads": )" << options.threads << R"(, "step_us": )" << timing.step_us << R"(, "min_us": )"
             << timing.min_us << R"(, "first_step_s": )" << timing.first_step_s << R"(, "kernels": )" << kernels
             << R"(, "peak_bytes": )" << timing.peak_bytes << R"(, "allocations": )" << timing.allocations
-            << R"(, "loss": )" << loss << '}' << std::endl;
+            << R"(, "multiply_adds": )" << multiply_adds;
+  if (options.checks_loss) std::cout << R"(, "loss": )" << loss;
+  std::cout << '}' << std::endl;
   if (options.profile) std::cout << profile(subject) << std::flush;
 }
 

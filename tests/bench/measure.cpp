@@ -29,6 +29,26 @@ Start prepare(const Subject& subject) {
 
 Run start(const Subject& subject) { return prepare(subject)(subject.mode); }
 
+std::int64_t multiply_adds_of(const Op& op, std::span<const Value> inputs, const Value& output) {
+  const auto per_pixel = [](const Value& weight) { return weight.numel() / weight.shape[0]; };
+  switch (op.id) {
+    case OpId::matmul:
+    case OpId::linear: return output.numel() * inputs[0].shape[-1];
+    case OpId::convolution: return output.numel() * per_pixel(inputs[1]);
+    case OpId::transposed_convolution: return inputs[0].numel() * per_pixel(inputs[1]);
+    case OpId::convolution_weight_gradient: return inputs[0].numel() * per_pixel(output);
+    case OpId::recurrence:
+    case OpId::recurrence_gradient: return inputs[0].numel() * inputs[1].numel() / inputs[0].shape[-1];
+    case OpId::attention:
+    case OpId::attention_gradient: {
+      const std::int64_t keys = inputs[op.id == OpId::attention ? 1 : 4].shape[1];
+      const std::int64_t products = op.id == OpId::attention ? 2 : 4;
+      return products * output.numel() * keys / (op.get<attr::Attention>().causal ? 2 : 1);
+    }
+    default: return 0;
+  }
+}
+
 struct KernelCounter : Decorator {
   using Decorator::Decorator;
 
@@ -36,10 +56,12 @@ struct KernelCounter : Decorator {
     Values outputs = inner().run(op, inputs);
     const bool may_be_view = op.id >= OpId::reshape && op.id <= OpId::to_device;
     if (!may_be_view || outputs[0].storage.get() != inputs[0].storage.get()) ++count;
+    if (!outputs.empty()) multiply_adds += multiply_adds_of(op, inputs, outputs[0]);
     return outputs;
   }
 
   std::size_t count = 0;
+  std::int64_t multiply_adds = 0;
 };
 
 Value result_of_two_passes(const Subject& subject) {
@@ -69,8 +91,9 @@ Timing time_steps(const Subject& subject, double seconds) {
   const double first_step_s = seconds_since(started);
 
   std::array<double, 9> block_us{};
-  seconds_per_step(5);
-  const auto steps = static_cast<std::int64_t>(std::max(2.0, seconds / block_us.size() / seconds_per_step(5)));
+  const int trial = seconds_per_step(1) < 0.2 ? 5 : 1;
+  if (trial > 1) seconds_per_step(trial);
+  const auto steps = static_cast<std::int64_t>(std::max(1.0, seconds / block_us.size() / seconds_per_step(trial)));
   const auto allocations_before = hardware.memory_stats().allocations;
   for (double& us : block_us) us = 1e6 * seconds_per_step(steps);
   std::sort(block_us.begin(), block_us.end());
@@ -96,6 +119,12 @@ std::size_t count_kernels(const Subject& subject) {
   counter->count = 0;
   run.step(1);
   return counter->count;
+}
+
+std::int64_t count_multiply_adds(const Subject& subject) {
+  const auto counter = std::make_shared<KernelCounter>(subject.hardware);
+  start({subject.workload, subject.scale, Mode::eager, Device(counter)}).step(0);
+  return counter->multiply_adds;
 }
 
 std::string profile(const Subject& subject) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "workloads.hpp"
@@ -28,6 +29,9 @@ Timing time_steps(const Subject& subject, double seconds);
 
 /// The kernels in a compiled step's plan, or the ops of an eager step that are not views.
 std::size_t count_kernels(const Subject& subject);
+
+/// Those that the products, convolutions, attention and recurrences of a step need by their definitions.
+std::int64_t count_multiply_adds(const Subject& subject);
 
 /// The profiler's table for 20 steps.
 std::string profile(const Subject& subject);

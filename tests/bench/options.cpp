@@ -72,6 +72,8 @@ Options parse_options(const std::vector<std::string>& words) {
       options.scale.widths = parse_positive<double>(option, value());
     } else if (option == "--profile") {
       options.profile = true;
+    } else if (option == "--unchecked") {
+      options.checks_loss = false;
     } else if (option == "--help" || option == "-h") {
       options.help = true;
     } else if (option.starts_with('-')) {
@@ -93,6 +95,7 @@ By default it runs all that suit the device.
   --seconds S       the time to spend on each workload in each mode (default: 2)
   --batch-scale F   multiplies the batch sizes (default: 1)
   --width-scale F   multiplies the layers' widths (default: 1)
+  --unchecked       skip the 32 steps that compare the compiled loss with the eager one
   --profile         also print where the time of 20 steps on the CPU goes
 )";
 }

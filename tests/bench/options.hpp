@@ -15,6 +15,7 @@ struct Options {
   double seconds = 2;
   Scale scale;
   bool profile = false;
+  bool checks_loss = true;
   bool help = false;
 };
 

@@ -1,11 +1,15 @@
-// kindling-bench-overheads times ops on 8 elements, and prints a line of JSON with the nanoseconds that each takes.
+// kindling-bench-overheads prints a line of JSON: the nanoseconds that ops on 8 elements take, the share of a core that
+// an idle program uses, and the multiply-adds that a core can do in a second.
 
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <ctime>
 #include <exception>
 #include <iostream>
+#include <thread>
 
+#include "fma_peak.hpp"
 #include "kindling/autodiff.hpp"
 #include "kindling/gradients.hpp"
 #include "kindling/ops.hpp"
@@ -48,6 +52,15 @@ double tracked_op() {
   });
 }
 
+/// After an op that has woken the pool.
+double idle_share() {
+  constexpr std::chrono::duration<double> rest(0.5);
+  Tensor::ones({1 << 20}).sum();
+  const std::clock_t start = std::clock();
+  std::this_thread::sleep_for(rest);
+  return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC / rest.count();
+}
+
 }  // namespace
 }  // namespace kindling::bench
 
@@ -56,7 +69,8 @@ int main() try {
   std::cout << R"({"float_ns": )" << bench::untracked_op<Tensor>(Device::cpu()) << R"(, "int_ns": )"
             << bench::untracked_op<IntTensor>(Device::cpu()) << R"(, "int_through_autodiff_ns": )"
             << bench::untracked_op<IntTensor>(autodiff(Device::cpu())) << R"(, "tracked_ns": )" << bench::tracked_op()
-            << "}\n";
+            << R"(, "idle_share": )" << bench::idle_share() << R"(, "peak_multiply_adds": )"
+            << bench::peak_multiply_adds() << "}\n";
 } catch (const std::exception& error) {
   std::cerr << "kindling-bench-overheads: " << error.what() << '\n';
   return 1;

@@ -13,8 +13,10 @@ from collections import defaultdict
 from pathlib import Path
 
 import costs
+import sweep
 
 HERE = Path(__file__).parent
+THREADS = 2
 SIDE_PATH = ("xorshift", "masks", "hamming")
 TARGETS = {
     "cpu": {
@@ -47,7 +49,7 @@ def commands(bench: str, name: str, device: str, quick: bool) -> list[list[str]]
     def script(file: str, *args: str) -> list[str]:
         return [sys.executable, str(HERE / file), *args]
 
-    ours = [bench, name, "--device", device, "--modes", "eager,compiled", "--threads", "2"]
+    ours = [bench, name, "--device", device, "--modes", "eager,compiled", "--threads", str(THREADS)]
     if name in SIDE_PATH:
         return [ours, *(script("side_peer.py", system, name, "--device", device) for system in ("torch", "jax"))]
     modes = "eager,graph,compile+graph" if device == "cuda" else "eager" if quick else "eager,compile"
@@ -78,17 +80,19 @@ def eager_target(name: str, device: str) -> float:
     return 8 if name == "tiny" else 1.1
 
 
-def compare(name: str, device: str, systems: dict[str, Figures]) -> list[str]:
-    """Prints one workload's row, and gives what it misses."""
+def compare(name: str, device: str, systems: dict[str, Figures], peak: float) -> list[str]:
+    """Prints one workload's row, and gives what it misses. `peak` is a core's multiply-adds in a second, or 0."""
     compiled, eager = systems.pop("kindling compiled"), systems.pop("kindling eager")
     best = min(systems, key=lambda system: systems[system]["step_us"])
     ratio = systems[best]["step_us"] / compiled["step_us"]
     eager_ratio = systems["torch eager"]["step_us"] / eager["step_us"]
     start_up = compiled["first_step_s"] - compiled["step_us"] / 1e6
     memory = compiled["peak_bytes"] / eager["peak_bytes"]
+    share = f"{compiled['multiply_adds'] / compiled['step_us'] * 1e6 / (THREADS * peak):10.0%}" if peak else ""
     print(
         f"{name:9}{best:>20}{systems[best]['step_us']:10.1f}{compiled['step_us']:10.1f}{ratio:9.2f}x"
-        f"{TARGETS[device][name]:7}x{eager_ratio:7.2f}x{compiled['kernels']:9.0f}{start_up:10.3f}{memory:8.2f}",
+        f"{TARGETS[device][name]:7}x{eager_ratio:7.2f}x{compiled['kernels']:9.0f}{start_up:10.3f}{memory:8.2f}"
+        f"{share if compiled['multiply_adds'] else ''}",
         flush=True,
     )
     held = {
@@ -106,6 +110,7 @@ def main() -> int:
     parser.add_argument("--device", default="cpu", choices=list(TARGETS))
     parser.add_argument("--rounds", type=int, help="default: 3 on the CPU, 1 on the GPU")
     parser.add_argument("--quick", action="store_true", help="skip torch.compile for training on the CPU")
+    parser.add_argument("--sweep", action="store_true", help="instead, scale the batches and widths on the CPU")
     parser.add_argument("--program", required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     on_cpu = args.device == "cpu"
@@ -116,13 +121,22 @@ def main() -> int:
     if on_cpu:
         os.environ["JAX_PLATFORMS"] = "cpu"
 
-    print("workload            best peer    its us   ours us  speed-up  target   eager  kernels  start-up  memory")
+    workloads = [name for name in chosen if name != "costs"]
+    if args.sweep:
+        sweep.report(args.program, workloads)
+        return 0
+
+    peak = costs.overheads(Path(args.program))["peak_multiply_adds"] if on_cpu else 0
+    print(
+        "workload            best peer    its us   ours us  speed-up  target   eager  kernels  start-up  memory"
+        + (f"  of {THREADS} x {2 * peak / 1e9:.0f} GFLOP/s" if on_cpu else "")
+    )
     missed = []
-    for name in (name for name in chosen if name != "costs"):
+    for name in workloads:
         runs = commands(args.program, name, args.device, args.quick)
-        missed += compare(name, args.device, measure(runs, args.rounds or (3 if on_cpu else 1)))
+        missed += compare(name, args.device, measure(runs, args.rounds or (3 if on_cpu else 1)), peak)
     for what, value, most in costs.measure(Path(args.program).resolve()) if "costs" in chosen else []:
-        print(f"{what:40}{value:8.2f} (at most {most})")
+        print(f"{what:46}{value:8.2f} (at most {most})")
         missed += [what] if value > most else []
     print("missed: " + "; ".join(missed) if missed else "every target met")
     return bool(missed)

@@ -1,4 +1,4 @@
-"""What Kindling costs on the CPU besides its steps: the time of a tiny op, memory, compile time and size."""
+"""What Kindling costs on the CPU besides its steps: the time of a tiny op, its threads, memory, compile time and size."""
 
 import json
 import os
@@ -9,11 +9,28 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
+CROWDED = ("mlp", "custom", "gpt")
 
 
-def tiny_ops(bench: Path) -> dict[str, float]:
+def overheads(bench: Path) -> dict[str, float]:
     output = subprocess.run([bench.with_name("kindling-bench-overheads")], check=True, stdout=subprocess.PIPE).stdout
     return dict(json.loads(output))
+
+
+def crowding(bench: Path, name: str) -> float:
+    """The time of a step with two threads over that with one, on two cores of which another process keeps one busy."""
+    cores = [str(core) for core in sorted(os.sched_getaffinity(0))[:2]]
+
+    def step_us(threads: int) -> float:
+        options = [name, "--modes", "compiled", "--threads", str(threads), "--seconds", "0.5", "--unchecked"]
+        output = subprocess.check_output(["taskset", "--cpu-list", ",".join(cores), str(bench), *options])
+        return float(json.loads(output)["step_us"])
+
+    with subprocess.Popen(["taskset", "--cpu-list", cores[-1], "sh", "-c", "while :; do :; done"]) as neighbour:
+        try:
+            return statistics.median(step_us(2) / step_us(1) for _ in range(5))
+        finally:
+            neighbour.kill()
 
 
 def process_megabytes(bench: Path) -> float:
@@ -50,12 +67,14 @@ def library_megabytes(bench: Path) -> float:
 
 def measure(bench: Path) -> list[tuple[str, float, float]]:
     """Each cost with its value, and the most that it should be."""
-    ops = tiny_ops(bench)
+    ops = overheads(bench)
     return [
         ("a float op on 8 elements, ns", ops["float_ns"], 200),
         ("an int op on 8 elements, ns", ops["int_ns"], 200),
         ("that through Autodiff, as a ratio", ops["int_through_autodiff_ns"] / ops["int_ns"], 1.1),
         ("a tracked op, forward and backward, ns", ops["tracked_ns"], 1000),
+        *((f"{name} beside a busy core, 2 threads over 1", crowding(bench, name), 1.15) for name in CROWDED),
+        ("an idle program, % of a core", 100 * ops["idle_share"], 0.1),
         ("the process that trains mlp, MB", process_megabytes(bench), 60),
         ("compiling the README's program, s", compile_seconds(), 2.5),
         ("the stripped library, MB", library_megabytes(bench), 15),
