@@ -46,8 +46,7 @@ void check_stand_ins(const Graph& recorded, const Packed& arguments) {
       fail("compile", "the function differentiates through a tracked tensor that it both captures and gets as an ",
            "argument; use it in only one of those ways, or make it a Parameter");
     }
-    if (recorded.reached.contains(recorded.arguments[i].edge.node->serial) &&
-        real.node->has_hook(real.output)) {
+    if (recorded.reached.contains(recorded.arguments[i].edge.node->serial) && real.node->has_hook(real.output)) {
       fail("compile", "the function differentiates through an argument that has a hook, which a plan cannot run; ",
            "register the hook inside the function, or make the tensor a Parameter");
     }

@@ -35,5 +35,4 @@ struct Spatial {
   int axes;
 };
 
-
 }  // namespace kindling::nn

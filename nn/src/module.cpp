@@ -14,6 +14,14 @@ std::string_view detail::FieldVisitor::take_name(std::string_view& names) {
   return name.substr(name.find_last_of(" >:") + 1);
 }
 
+std::size_t detail::FieldVisitor::enter(std::string_view name) {
+  const std::size_t length = path_.size();
+  path_.append(length == 0 ? "" : ".").append(name);
+  return length;
+}
+
+void detail::FieldVisitor::leave(std::size_t length) { path_.resize(length); }
+
 namespace nn {
 namespace {
 

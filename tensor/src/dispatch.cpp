@@ -34,8 +34,7 @@ Backend* outer(const Op& op, Backend* a, Backend* b) {
 
 bool has_decomposition(const Op& op, Inputs inputs) {
   const auto decomposition = info(op.id).decomposition;
-  return decomposition == decompositions::in_f32 ? is_narrow(inputs[0])
-                                                 : decomposition != nullptr;
+  return decomposition == decompositions::in_f32 ? is_narrow(inputs[0]) : decomposition != nullptr;
 }
 
 Values run_decomposition(const Op& op, Inputs inputs) {
@@ -77,9 +76,9 @@ Values dispatch(const Op& op, Inputs inputs, Backend* also) {
   Backend* backend = nullptr;
   for (const Value& input : inputs) {
     if (!is_plainly_usable(input)) check_usable(op.name(), input);
-    backend = outer(op, backend, input.backend);
+    if (input.backend != backend) backend = backend ? outer(op, backend, input.backend) : input.backend;
   }
-  backend = outer(op, backend, also);
+  if (also) backend = outer(op, backend, also);
   if (!backend) backend = &Device::cpu().backend();
 
   Values outputs = is_decomposed(op, inputs) ? run_decomposition(op, inputs) : backend->run(op, inputs);

@@ -172,6 +172,15 @@ Shape order_moving(int rank, int from, int to) {
   return others.replace(to, to, {from});
 }
 
+Layout permuted(const Layout& layout, const Shape& order) {
+  Layout result = layout;
+  for (int axis = 0; axis < order.size(); ++axis) {
+    result.shape[axis] = layout.shape[order[axis]];
+    result.strides[axis] = layout.strides[order[axis]];
+  }
+  return result;
+}
+
 Shape inverse_order(const Shape& order) {
   Shape inverse = order;
   for (int axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = axis;

@@ -12,6 +12,8 @@
 namespace kindling {
 namespace {
 
+using detail::permuted;
+
 Value contiguous_on_own_hardware(const Value& x) {
   return x.is_contiguous() ? x : x.backend->hardware().run(OpId::copy, {&x, 1})[0];
 }
@@ -34,15 +36,6 @@ Value transfer(const Value& x, Hardware& to) {
   return result;
 }
 
-Layout permuted(const Layout& layout, const Shape& order) {
-  Layout result = layout;
-  for (int axis = 0; axis < order.size(); ++axis) {
-    result.shape[axis] = layout.shape[order[axis]];
-    result.strides[axis] = layout.strides[order[axis]];
-  }
-  return result;
-}
-
 /// The order of axes in which the dense operands of this shape lie in memory, if they agree on another than row-major.
 std::optional<Shape> shared_order(std::span<const Value> operands, const Shape& shape) {
   std::optional<Shape> shared;
@@ -59,17 +52,35 @@ std::optional<Shape> shared_order(std::span<const Value> operands, const Shape& 
   return shared;
 }
 
-/// Runs an elementwise op in its operands' order, so that an image that has its channels last keeps them so.
-Values run_in_order(Hardware& hardware, const Op& op, std::span<const Value> operands, const Shape& shape,
-                    const Shape& order) {
+/// Runs an elementwise op in its operands' order, so that an image that has its channels last keeps them so. If they
+/// share none, it leaves the output without storage.
+[[gnu::noinline]] void run_in_shared_order(Hardware& hardware, const Op& op, std::span<const Value> operands,
+                                           Values& outputs) {
+  const Shape& shape = outputs[0].shape;
+  const std::optional<Shape> order = shared_order(operands, shape);
+  if (!order) return;
   detail::SmallVector<Value, 3> inputs(operands.begin(), operands.end());
   for (Value& x : inputs) {
     if (!x.is_scalar)
-      static_cast<Layout&>(x) = permuted({shape, detail::broadcast_strides(x, shape), x.dtype, x.offset}, order);
+      static_cast<Layout&>(x) = permuted({shape, detail::broadcast_strides(x, shape), x.dtype, x.offset}, *order);
   }
-  Values outputs = hardware.run(op, inputs);
-  static_cast<Layout&>(outputs[0]) = permuted(outputs[0], detail::inverse_order(order));
-  return outputs;
+  outputs = hardware.run(op, inputs);
+  static_cast<Layout&>(outputs[0]) = permuted(outputs[0], detail::inverse_order(*order));
+}
+
+/// Gives a view its storage: that of `x`, or of a copy if the op's rule found no layout or the hardware changes.
+[[gnu::noinline]] void make_view(Hardware& hardware, const Op& op, const Value& x, Values& outputs) {
+  if (outputs.empty()) {
+    outputs = hardware.run(op, hardware.run(OpId::copy, {&x, 1}));
+    return;
+  }
+  outputs[0].storage = x.storage;
+  // A plan runs on one piece of hardware and brings there whatever it needs, so placeholders need no moving.
+  if (op.id == OpId::to_device && x.storage->recording == 0) {
+    const detail::Unintercepted now;
+    Hardware& target = op.get<attr::ToDevice>().device.backend().hardware();
+    if (&target != &x.backend->hardware()) outputs[0] = transfer(x, target);
+  }
 }
 
 }  // namespace
@@ -80,22 +91,11 @@ Values Hardware::run(const Op& op, std::span<const Value> inputs) {
 
   const detail::Family family = detail::info(op.id).family;
   if (family == detail::Family::elementwise && outputs[0].rank() > 1 && op.id != OpId::copy) {
-    const Shape& shape = outputs[0].shape;
-    if (const auto order = shared_order(inputs, shape)) outputs = run_in_order(*this, op, inputs, shape, *order);
+    run_in_shared_order(*this, op, inputs, outputs);
     if (outputs[0].storage) return outputs;
   }
   if (family == detail::Family::view) {
-    if (outputs.empty()) {
-      outputs = run(op, run(OpId::copy, inputs));
-      return outputs;  // Returning only this one object lets it be built in place.
-    }
-    outputs[0].storage = inputs[0].storage;
-    // A plan runs on one piece of hardware and brings there whatever it needs, so placeholders need no moving.
-    if (op.id == OpId::to_device && inputs[0].storage->recording == 0) {
-      const detail::Unintercepted now;
-      Hardware& target = op.get<attr::ToDevice>().device.backend().hardware();
-      if (&target != &inputs[0].backend->hardware()) outputs[0] = transfer(inputs[0], target);
-    }
+    make_view(*this, op, inputs[0], outputs);
     return outputs;
   }
 

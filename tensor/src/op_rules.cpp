@@ -83,17 +83,13 @@ Values expand(const Op& op, Inputs inputs) {
 Values permute(const Op& op, Inputs inputs) {
   const Value& x = inputs[0];
   const Shape& axes = op.get<attr::Permutation>().axes;
-  Layout layout = x;
   unsigned seen = 0;
-  for (int axis = 0; axes.size() == x.rank() && axis < x.rank(); ++axis) {
+  for (int axis = 0; axes.size() == x.rank() && axis < x.rank(); ++axis)
     seen |= 1U << axis_of(op, static_cast<int>(axes[axis]), x);
-    layout.shape[axis] = x.shape[axes[axis]];
-    layout.strides[axis] = x.strides[axes[axis]];
-  }
   if (axes.size() != x.rank() || std::popcount(seen) != x.rank()) {
     fail("permute", axes, " must name each axis of shape ", x.shape, " once");
   }
-  return one(layout);
+  return one(permuted(x, axes));
 }
 
 Values slice(const Op& op, Inputs inputs) {

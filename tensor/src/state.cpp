@@ -99,6 +99,10 @@ void update_cells(Op op, std::span<const CellRef> cells, Inputs others) {
 
 }  // namespace detail
 
+AnyState::AnyState(const AnyState& other) noexcept = default;
+AnyState& AnyState::operator=(const AnyState& other) noexcept = default;
+AnyState::~AnyState() = default;
+
 AnyState::AnyState(const Value& initial) {
   detail::forbid_while_recording("State", "cannot make a new State or Parameter",
                                  "make it outside, once, and capture it");

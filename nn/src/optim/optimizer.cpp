@@ -12,6 +12,15 @@
 
 namespace kindling::optim {
 
+Groups::Groups(std::vector<Parameter> params) : vector{Group{.params = std::move(params)}} {}
+Groups::Groups(std::initializer_list<Parameter> params) : Groups(std::vector(params)) {}
+Groups::Groups(std::vector<Group> groups) : vector(std::move(groups)) {}
+Groups::Groups(std::initializer_list<Group> groups) : vector(groups) {}
+
+Optimizer::Optimizer(Optimizer&& other) noexcept = default;
+Optimizer& Optimizer::operator=(Optimizer&& other) noexcept = default;
+Optimizer::~Optimizer() = default;
+
 Optimizer::Optimizer(std::string name, const Groups& groups, LearningRate lr, double weight_decay)
     : name_(std::move(name)) {
   std::set<const detail::Cell*> seen;

@@ -77,7 +77,7 @@ auto from_eigen(const M& m) {
     (strides[axis] < 0 ? before : after) += (shape[axis] - 1) * strides[axis];
   const std::int64_t extent = after - before + 1;
   Value view = detail::borrow({m.data() + before, static_cast<std::size_t>(extent), dtype}, {extent});
-  static_cast<Layout&>(view) = {shape, strides, -before, dtype};
+  static_cast<Layout&>(view) = {shape, strides, dtype, -before};
   return Result(std::move(view));
 }
 

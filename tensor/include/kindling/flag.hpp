@@ -9,10 +9,10 @@ namespace kindling {
 /// same value. Copies share the switch.
 class Flag {
  public:
-  explicit Flag(int value = 0) : value_(std::make_shared<std::atomic<int>>(value)) {}
-  Flag(const Flag&) = default;  // Declared so that a move copies, and no flag is ever empty.
-  Flag& operator=(const Flag&) = default;
-  ~Flag() = default;
+  explicit Flag(int value = 0);
+  Flag(const Flag& other);  // Declared so that a move copies, and no flag is ever empty.
+  Flag& operator=(const Flag& other);
+  ~Flag();
 
   int get() const;
   void set(int value) const;

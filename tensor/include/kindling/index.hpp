@@ -36,10 +36,11 @@ inline constexpr detail::EllipsisTag Ellipsis;  // NOLINT(readability-identifier
 /// tensors are looked at, and that only a remaining axis, never an empty `Ellipsis`, separates two tensors.
 struct Index {
   template <Integer I>
-  Index(I position) : entry(Dim(position)) {}
-  Index(const Slice& slice) : entry(slice) {}
-  Index(detail::NewAxisTag tag) : entry(tag) {}
-  Index(detail::EllipsisTag tag) : entry(tag) {}
+  Index(I position) : Index(Dim(position)) {}
+  explicit Index(Dim position);
+  Index(const Slice& slice);
+  Index(detail::NewAxisTag tag);
+  Index(detail::EllipsisTag tag);
   Index(const IntTensor& positions);
   Index(const BoolTensor& mask);
 

@@ -18,9 +18,10 @@ class Cell;
 /// A `State` of any kind. Copies share the cell. Any thread may read or write it.
 class AnyState {
  public:
-  AnyState(const AnyState&) = default;  // Declared so that a move copies, and never leaves a handle without a cell.
-  AnyState& operator=(const AnyState&) = default;
-  ~AnyState() = default;
+  AnyState(
+      const AnyState& other) noexcept;  // Declared so that a move copies, and never leaves a handle without a cell.
+  AnyState& operator=(const AnyState& other) noexcept;
+  ~AnyState();
 
   /// False for a default-constructed state, which has no cell; all else then throws.
   bool defined() const { return cell_ != nullptr; }

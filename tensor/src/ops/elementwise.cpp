@@ -64,7 +64,8 @@ void check_broadcasts_to(std::string_view who, std::string_view role, const Shap
 Value elementwise(OpId id, const Value& x) { return std::move(dispatch(id, {&x, 1})[0]); }
 
 Value elementwise(OpId id, Operand&& a, Operand&& b) {
-  if (id == OpId::pow && b.number && b.number->as<double>() == 2) return elementwise(OpId::mul, Operand(a), std::move(a));
+  if (id == OpId::pow && b.number && b.number->as<double>() == 2)
+    return elementwise(OpId::mul, Operand(a), std::move(a));
   Operand* const operands[] = {&a, &b};
   const DType dtype = dtype_of_operands(id, operands);
   const Value inputs[] = {as_input(id, 0, a, dtype), as_input(id, 1, b, dtype)};
@@ -101,6 +102,14 @@ Value clamp(const Value& x, std::optional<Operand> low, std::optional<Operand> h
 }
 
 }  // namespace detail
+
+Tensor clamp(const Tensor& x, std::optional<FloatArg> low, std::optional<FloatArg> high) {
+  return Tensor(detail::clamp(x.raw(), std::move(low), std::move(high)));
+}
+
+IntTensor clamp(const IntTensor& x, std::optional<IntArg> low, std::optional<IntArg> high) {
+  return IntTensor(detail::clamp(x.raw(), std::move(low), std::move(high)));
+}
 
 BoolTensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options) {
   if (!(options.rtol >= 0 && options.atol >= 0)) detail::fail("isclose", "rtol and atol must not be negative");

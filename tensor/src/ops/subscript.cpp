@@ -8,6 +8,10 @@
 
 namespace kindling {
 
+Index::Index(Dim position) : entry(position) {}
+Index::Index(const Slice& slice) : entry(slice) {}
+Index::Index(detail::NewAxisTag tag) : entry(tag) {}
+Index::Index(detail::EllipsisTag tag) : entry(tag) {}
 Index::Index(const IntTensor& positions) : entry(positions.raw()) {}
 Index::Index(const BoolTensor& mask) : entry(mask.raw()) {}
 

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <iterator>
 #include <memory>
 #include <optional>
 #include <tuple>
@@ -105,6 +104,8 @@ class Loader : public LoaderBase {
  public:
   using Batch = typename detail::BatchOf<Sources...>::type;
 
+  struct End {};
+
   class Iterator {
    public:
     using value_type = Batch;
@@ -122,7 +123,7 @@ class Loader : public LoaderBase {
       return *this;
     }
     void operator++(int) { ++*this; }
-    bool operator==(std::default_sentinel_t /*end*/) const { return done_; }
+    bool operator==(End /*end*/) const { return done_; }
 
    private:
     template <std::size_t... I>
@@ -150,7 +151,7 @@ class Loader : public LoaderBase {
       : Loader(options, std::make_shared<const D>(std::move(dataset))) {}
 
   Iterator begin() { return Iterator(*this); }
-  std::default_sentinel_t end() const { return {}; }
+  End end() const { return {}; }
 
  private:
   template <class D>

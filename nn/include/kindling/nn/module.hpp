@@ -119,10 +119,9 @@ class FieldVisitor {
 
   template <class Field>
   void field(std::string_view name, const Field& value) {
-    const std::size_t length = path_.size();
-    path_.append(length == 0 ? "" : ".").append(name);
+    const std::size_t length = enter(name);
     visit(value);
-    path_.resize(length);
+    leave(length);
   }
 
   template <class Field>
@@ -152,6 +151,9 @@ class FieldVisitor {
 
  private:
   static std::string_view take_name(std::string_view& names);
+  /// Gives the length that the path had.
+  std::size_t enter(std::string_view name);
+  void leave(std::size_t length);
 
   std::string path_;
 };

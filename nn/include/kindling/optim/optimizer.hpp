@@ -38,10 +38,10 @@ struct Group {
 
 /// What an optimizer works on: a list of parameters, or of groups.
 struct Groups : std::vector<Group> {
-  Groups(std::vector<Parameter> params) : vector{Group{.params = std::move(params)}} {}
-  Groups(std::initializer_list<Parameter> params) : Groups(std::vector(params)) {}
-  Groups(std::vector<Group> groups) : vector(std::move(groups)) {}
-  Groups(std::initializer_list<Group> groups) : vector(groups) {}
+  Groups(std::vector<Parameter> params);
+  Groups(std::initializer_list<Parameter> params);
+  Groups(std::vector<Group> groups);
+  Groups(std::initializer_list<Group> groups);
 };
 
 /// The base of optimizers. A new one makes its cells with `add_state` and overrides `update`.
@@ -49,9 +49,9 @@ class Optimizer {
  public:
   Optimizer(const Optimizer&) = delete;
   Optimizer& operator=(const Optimizer&) = delete;
-  Optimizer(Optimizer&&) = default;
-  Optimizer& operator=(Optimizer&&) = default;
-  virtual ~Optimizer() = default;
+  Optimizer(Optimizer&& other) noexcept;
+  Optimizer& operator=(Optimizer&& other) noexcept;
+  virtual ~Optimizer();
 
   /// Updates each parameter that has a gradient, and ignores other gradients. Throws if there is nothing to update.
   void step(const Gradients& gradients);

@@ -50,5 +50,6 @@ std::optional<Layout> reshape_layout(const Layout& layout, const Shape& shape);
 /// The order of axes in which `from` comes at position `to`, and the others keep their order.
 Shape order_moving(int rank, int from, int to);
 Shape inverse_order(const Shape& order);
+Layout permuted(const Layout& layout, const Shape& order);
 
 }  // namespace kindling::detail

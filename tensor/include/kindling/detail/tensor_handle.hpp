@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <iterator>
 #include <memory>
 #include <optional>
 #include <type_traits>

@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
-#include <iterator>
 #include <memory>
 #include <optional>
 #include <span>
@@ -167,7 +166,10 @@ std::ostream& print(std::ostream& out, const Value& x);
 
 template <class T>
 std::vector<T> wrap_all(std::vector<Value> values) {
-  return std::vector<T>(std::make_move_iterator(values.begin()), std::make_move_iterator(values.end()));
+  std::vector<T> tensors;
+  tensors.reserve(values.size());
+  for (Value& value : values) tensors.emplace_back(std::move(value));
+  return tensors;
 }
 
 template <class T>

@@ -82,11 +82,7 @@ inline IntTensor minimum(IntArg a, IntArg b) { return detail::apply<IntTensor>(O
 inline Tensor maximum(FloatArg a, FloatArg b) { return detail::apply<Tensor>(OpId::maximum, a, b); }
 inline IntTensor maximum(IntArg a, IntArg b) { return detail::apply<IntTensor>(OpId::maximum, a, b); }
 /// `minimum(maximum(x, low), high)`. Leave a bound out with `{}`.
-inline Tensor clamp(const Tensor& x, std::optional<FloatArg> low, std::optional<FloatArg> high = {}) {
-  return Tensor(detail::clamp(x.raw(), std::move(low), std::move(high)));
-}
-inline IntTensor clamp(const IntTensor& x, std::optional<IntArg> low, std::optional<IntArg> high = {}) {
-  return IntTensor(detail::clamp(x.raw(), std::move(low), std::move(high)));
-}
+Tensor clamp(const Tensor& x, std::optional<FloatArg> low, std::optional<FloatArg> high = {});
+IntTensor clamp(const IntTensor& x, std::optional<IntArg> low, std::optional<IntArg> high = {});
 
 }  // namespace kindling
