@@ -60,7 +60,9 @@ mark_as_advanced(KINDLING_QEMU)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64")
   add_test(NAME without_avx COMMAND ${KINDLING_QEMU} -cpu Nehalem $<TARGET_FILE:test_nn> --gtest_brief=1
     --gtest_filter=*Cpu.KernelsAreWhatTrainingReaches:*Cpu.Activations*:*Cpu.Softmax*)
+  add_test(NAME checksum_without_avx COMMAND ${KINDLING_QEMU} -cpu Nehalem $<TARGET_FILE:test_files> --gtest_brief=1
+    --gtest_filter=Safetensors.Hashes*)
   if(NOT KINDLING_QEMU)
-    set_tests_properties(without_avx PROPERTIES DISABLED ON)
+    set_tests_properties(without_avx checksum_without_avx PROPERTIES DISABLED ON)
   endif()
 endif()

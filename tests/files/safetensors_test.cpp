@@ -58,16 +58,28 @@ TEST(Safetensors, HashesALongTensorInNumberedBlocks) {
   TensorDict dict;
   dict.set("long", IntTensor::arange(10'000'000, {.dtype = DType::i32}));
   std::string contents = written(dict);
-  EXPECT_NE(contents.find("xxh64:34d3b14c6b27de30"), std::string::npos);  // by the reference library, too
+  EXPECT_NE(contents.find("xxh64:5d93d98d8a93a257"), std::string::npos);  // by the reference library, too
   for (const bool mapped : {false, true}) {
     const auto read = read_contents(contents, {.mapped = mapped}).get<IntTensor>("long");
     EXPECT_TRUE((read == dict.get<IntTensor>("long")).all().item());
   }
 
-  constexpr int block = 4 << 20;
+  constexpr int block = 64 << 10;
   const auto data = contents.end() - 40'000'000;
   std::swap_ranges(data, data + block, data + block);
   expect_refused(contents, "it is damaged");
+}
+
+TEST(Safetensors, TheChecksumDoesNotDependOnHowTheBytesArrive) {
+  for (const Shape& shape : {Shape{128, 128}, {1024, 1024}, {1031, 1033}}) {
+    TensorDict view;
+    TensorDict copy;
+    view.set("x", IntTensor::rand(shape, {.dtype = DType::i32}).transpose());
+    copy.set("x", view.get<IntTensor>("x").contiguous());
+    const std::string contents = written(view);
+    EXPECT_TRUE(contents == written(copy));
+    EXPECT_EQ(read_contents(contents).size(), 1);
+  }
 }
 
 TEST(Safetensors, ReadsWhatOtherWritersMay) {

@@ -1,7 +1,6 @@
 #include "src/files/mapping.hpp"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
@@ -23,11 +22,11 @@ Value Mapping::tensor_at(std::uint64_t position, const Layout& layout) const {
   return tensor;
 }
 
-void Mapping::fetch([[maybe_unused]] std::span<std::byte> bytes) {
-#ifdef MADV_POPULATE_READ
-  const std::size_t into_page = reinterpret_cast<std::uintptr_t>(bytes.data()) % getpagesize();
-  madvise(bytes.data() - into_page, into_page + bytes.size(), MADV_POPULATE_READ);  // only a hint
-#endif
+void Mapping::fault_in(std::span<const std::byte> bytes) {
+  constexpr std::size_t mapped_by_one_fault = 64 << 10;
+  for (std::size_t at = 0; at < bytes.size(); at += mapped_by_one_fault) {
+    [[maybe_unused]] const std::byte touched = static_cast<const volatile std::byte&>(bytes[at]);
+  }
 }
 
 }  // namespace kindling::detail

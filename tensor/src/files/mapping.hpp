@@ -18,8 +18,8 @@ class Mapping {
     return dtype != DType::boolean && position % size_of(dtype) == 0;
   }
   Value tensor_at(std::uint64_t position, const Layout& layout) const;
-  /// Brings in some of a mapping's pages at once, which is quicker than a fault for every few.
-  static void fetch(std::span<std::byte> bytes);
+  /// Takes the page faults of some mapped bytes now, so that none breaks up the pass over them that follows.
+  static void fault_in(std::span<const std::byte> bytes);
 
  private:
   std::shared_ptr<void> memory_;

@@ -129,19 +129,21 @@ std::vector<const Extent*> in_file_order(const std::vector<Extent>& extents, std
 }
 
 /// As much of a tensor as one thread takes at a time.
-struct Block {
+struct Stretch {
+  static constexpr std::size_t bytes = 64 * LabelledHash::block_bytes;
+
   const Extent* extent;
   std::uint64_t offset;  ///< in the tensor's bytes
 };
 
 /// Even an empty tensor has one.
-std::vector<Block> blocks_of(const std::vector<const Extent*>& extents) {
-  std::vector<Block> blocks;
+std::vector<Stretch> stretches_of(const std::vector<const Extent*>& extents) {
+  std::vector<Stretch> stretches;
   for (const Extent* extent : extents) {
-    for (std::uint64_t at = 0; at == 0 || at < extent->layout.bytes(); at += LabelledHash::block_bytes)
-      blocks.push_back({extent, at});
+    for (std::uint64_t at = 0; at == 0 || at < extent->layout.bytes(); at += Stretch::bytes)
+      stretches.push_back({extent, at});
   }
-  return blocks;
+  return stretches;
 }
 
 /// Reads straight into a tensor's bytes, and hashes each piece while it is still in cache.
@@ -180,15 +182,15 @@ std::string describe(const TensorDict& dict, const std::vector<const TensorDict:
   return text;
 }
 
-/// The sum of `f` over the blocks. In a large file other threads take some of them.
+/// The sum of `f` over the stretches. In a large file other threads take some of them.
 template <class F>
-std::uint64_t sum_in_parallel(const std::vector<Block>& blocks, std::uint64_t file_bytes, const F& f) {
+std::uint64_t sum_in_parallel(const std::vector<Stretch>& stretches, std::uint64_t file_bytes, const F& f) {
   constexpr std::uint64_t worth_a_thread = 16 << 20;
   constexpr std::uint64_t enough_for_memory = 8;
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     std::uint64_t sum = 0;
-    for (std::size_t i = next++; i < blocks.size(); i = next++) sum += f(blocks[i]);
+    for (std::size_t i = next++; i < stretches.size(); i = next++) sum += f(stretches[i]);
     return sum;
   };
   const auto threads =
@@ -221,16 +223,16 @@ TensorDict read_safetensors(const InputFile& file, const ReadOptions& options) {
     dict.set(extent.name, mapping && is_mapped(extent) ? mapping->tensor_at(data_start + extent.begin, extent.layout)
                                                        : allocate_on_host(extent.layout));
   }
-  const std::uint64_t sum = sum_in_parallel(blocks_of(ordered), file.size(), [&](const Block& block) {
-    const auto& [extent, offset] = block;
+  const std::uint64_t sum = sum_in_parallel(stretches_of(ordered), file.size(), [&](const Stretch& stretch) {
+    const auto& [extent, offset] = stretch;
     const Value& tensor = dict.at(extent->name);
-    const std::span bytes(tensor.data() + offset, std::min(LabelledHash::block_bytes, tensor.bytes() - offset));
+    const std::span bytes(tensor.data() + offset, std::min(Stretch::bytes, tensor.bytes() - offset));
     LabelledHash hash(label_of(extent->name, tensor), offset / LabelledHash::block_bytes);
     if (!is_mapped(*extent)) {
       read_into(file, data_start + extent->begin + offset, bytes, seal.is_checked() ? &hash : nullptr);
       if (tensor.dtype == DType::boolean) normalize_bools(bytes);
     } else if (seal.is_checked()) {
-      Mapping::fetch(bytes);
+      Mapping::fault_in(bytes);
       hash.update(bytes);
     }
     return hash.digest();

@@ -4,15 +4,10 @@
 #include <charconv>
 
 #include "src/files/formats.hpp"
+#include "src/files/xxhash.hpp"
 
 namespace kindling::detail {
 namespace {
-
-std::uint64_t hash_of(std::string_view label) {
-  Xxh64 hash;
-  hash.update(std::as_bytes(std::span(label)));
-  return hash.digest();
-}
 
 std::uint64_t sum_of_hashes(const Metadata& metadata) {
   std::uint64_t sum = 0;
@@ -32,19 +27,29 @@ std::string checksum_text(std::uint64_t sum) {
 
 }  // namespace
 
-LabelledHash::LabelledHash(std::string_view label, std::uint64_t first_block) : seed_(hash_of(label) + first_block) {}
+LabelledHash::LabelledHash(std::string_view label, std::uint64_t first_block)
+    : seed_(xxh64(std::as_bytes(std::span(label)), 0)), next_block_(first_block) {}
+
+void LabelledHash::add_whole(std::span<const std::byte> block) {
+  const std::uint64_t summary = xxh3(block);
+  sum_ += xxh64(std::as_bytes(std::span(&summary, 1)), seed_ + next_block_++);
+}
 
 void LabelledHash::update(std::span<const std::byte> bytes) {
   while (!bytes.empty()) {
-    if (room_ == 0) {
-      earlier_blocks_ += std::exchange(block_, Xxh64(++seed_)).digest();
-      room_ = block_bytes;
+    const auto piece = bytes.first(std::min(block_bytes - pending_.size(), bytes.size()));
+    bytes = bytes.subspan(piece.size());
+    if (piece.size() == block_bytes) {
+      add_whole(piece);
+      continue;
     }
-    const std::size_t taken = std::min(room_, bytes.size());
-    block_.update(bytes.first(taken));
-    bytes = bytes.subspan(taken);
-    room_ -= taken;
+    pending_.insert(pending_.end(), piece.begin(), piece.end());
+    if (pending_.size() == block_bytes) add_whole(std::exchange(pending_, {}));
   }
+}
+
+std::uint64_t LabelledHash::digest() const {
+  return pending_.empty() && next_block_ > 0 ? sum_ : sum_ + xxh64(pending_, seed_ + next_block_);
 }
 
 std::string sealed_json(const Metadata& metadata, std::uint64_t tensor_hashes) {

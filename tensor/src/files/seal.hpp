@@ -11,10 +11,10 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "kindling/tensor_files.hpp"
 #include "src/files/json_syntax.hpp"
-#include "src/files/xxh64.hpp"
 
 namespace kindling::detail {
 
@@ -24,19 +24,21 @@ inline constexpr const char* checksum_key = "kindling.checksum";
 /// The hash of some bytes and of what they are called. It is a sum over blocks, so that threads can share a tensor.
 class LabelledHash {
  public:
-  static constexpr std::size_t block_bytes = 4 << 20;
+  static constexpr std::size_t block_bytes = 64 << 10;
 
   /// It is to take the bytes from the start of this block on.
   explicit LabelledHash(std::string_view label, std::uint64_t first_block = 0);
 
   void update(std::span<const std::byte> bytes);
-  std::uint64_t digest() const { return earlier_blocks_ + block_.digest(); }
+  std::uint64_t digest() const;
 
  private:
+  void add_whole(std::span<const std::byte> block);
+
   std::uint64_t seed_;
-  Xxh64 block_{seed_};
-  std::size_t room_ = block_bytes;
-  std::uint64_t earlier_blocks_ = 0;
+  std::uint64_t next_block_;
+  std::uint64_t sum_ = 0;
+  std::vector<std::byte> pending_;  ///< less than a block
 };
 
 /// The metadata as a JSON object, with the version and the checksum. Its length does not depend on `tensor_hashes`.
