@@ -14,7 +14,7 @@ cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
 include_directories(${root}/tensor/include ${root}/tensor ${root}/nn/include ${root}/nn)
 
 # The parsers need the rest of tensor/ only to link, so it is built the quickest way.
-file(GLOB sources CONFIGURE_DEPENDS ${root}/tensor/src/*.cpp ${root}/tensor/src/ops/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS ${root}/tensor/src/*.cpp ${root}/tensor/src/ops/*.cpp ${root}/tensor/src/decompositions/*.cpp)
 add_library(tensor STATIC ${sources} bare_cpu.cpp)
 
 file(GLOB sources CONFIGURE_DEPENDS ${root}/tensor/src/files/*.cpp ${root}/nn/src/data/*.cpp)
