@@ -1,4 +1,5 @@
 #include "cuda/launch.cuh"
+#include "cuda/packs.cuh"
 #include "kindling/detail/visit_dtype.hpp"
 #include "src/index_range.hpp"
 #include "src/index_space.hpp"
@@ -38,12 +39,13 @@ struct CheckIndex {
   FailureSink failure;
 };
 
-template <class T>
+/// `Size` neighbouring elements share their index.
+template <class T, int Size>
 struct Gather {
   __device__ void operator()(std::int64_t i) const {
     std::int64_t offsets[2];
     space.locate(i, offsets);
-    out[i] = in[offsets[1] + index[offsets[0]] * jump];
+    store_pack(out + i * Size, load_pack<Size>(in + offsets[1] + index[offsets[0]] * jump));
   }
 
   IndexSpace<2> space;
@@ -81,8 +83,14 @@ void gather(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
   const int axis = op.get<attr::Along>().axis;
   const IndexSpace<2> space(index.shape, {index.strides, with_size(x.strides, axis, 0)});
   visit_width(x.dtype, [&]<class T> {
-    for_each(queue, space.count,
-             Gather<T>{space, index.data<std::int64_t>(), x.data<T>(), outputs[0].data<T>(), x.strides[axis]});
+    const auto run = [&]<int Size> {
+      for_each(queue, space.count / Size,
+               Gather<T, Size>{by_packs(space, Size), index.data<std::int64_t>(), x.data<T>(), outputs[0].data<T>(),
+                               x.strides[axis]});
+    };
+    const bool in_packs = space.strides[0][0] == 0 && moves_in_packs(space, 1, pack_size<T>) &&
+                          x.strides[axis] % pack_size<T> == 0 && are_aligned(16, x.data(), outputs[0].data());
+    in_packs ? run.template operator()<pack_size<T>>() : run.template operator()<1>();
   });
 }
 

@@ -47,6 +47,38 @@ __device__ void load_matrices(unsigned (&m)[4], const void* row) {
   }
 }
 
+/// Like `to_tf32`, but in one instruction where there is one, which rounds ties to even.
+__device__ inline unsigned quickly_to_tf32(float x) {
+#if __CUDA_ARCH__ >= 900
+  unsigned bits;
+  asm("cvt.rn.tf32.f32 %0, %1;" : "=r"(bits) : "f"(x));
+  return bits;
+#else
+  return to_tf32(x);
+#endif
+}
+
+/// Two neighbouring bf16 elements.
+__device__ inline unsigned to_bf16_pair([[maybe_unused]] float first, [[maybe_unused]] float second) {
+  unsigned bits = 0;
+  KINDLING_PTX(asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(bits) : "f"(first), "f"(second)));
+  return bits;
+}
+
+/// Starts to copy 4 or 16 bytes from global to shared memory, bypassing the registers. Unless the source `exists`, it
+/// writes zeros.
+template <int Bytes>
+__device__ void start_copy([[maybe_unused]] void* to, [[maybe_unused]] const void* from, [[maybe_unused]] bool exists) {
+  [[maybe_unused]] const auto address = static_cast<unsigned>(__cvta_generic_to_shared(to));
+  KINDLING_PTX(asm volatile(
+      "{ .reg .pred absent; setp.eq.u32 absent, %3, 0; cp.async.ca.shared.global [%0], [%1], %2, absent; }" : : "r"(
+          address),
+      "l"(from), "n"(Bytes), "r"(unsigned{exists}) : "memory"));
+}
+
+/// Waits for the copies that this thread has started.
+__device__ inline void finish_copies() { KINDLING_PTX(asm volatile("cp.async.wait_all;" : : : "memory")); }
+
 #undef KINDLING_PTX
 
 }  // namespace kindling::detail::cuda

@@ -1,0 +1,67 @@
+// Kernels that move several elements at once where the layout allows it, on both sides of each such rule.
+
+#include <vector>
+
+#include "kindling/ops.hpp"
+#include "support/backends.hpp"
+#include "support/expect.hpp"
+
+namespace kindling::test {
+namespace {
+
+/// Views of `rows` by `columns` in a wider matrix: aligned, shifted, with an odd stride, and of every other element.
+std::vector<Tensor> views_of(std::int64_t rows, std::int64_t columns, const TensorOptions& options) {
+  const auto matrix = [&](std::int64_t width) {
+    return IntTensor::randint(-8, 9, {rows, width}, {.device = options.device})
+        .to_float(options.dtype.value_or(DType::f32));
+  };
+  return {matrix(columns), matrix(columns + 32).narrow(1, 16, columns), matrix(columns + 16).narrow(1, 1, columns),
+          matrix(columns + 1).narrow(1, 0, columns),
+          matrix(2 * columns).reshape({rows, columns, 2}).narrow(2, 0, 1).squeeze(2)};
+}
+
+/// The elements as an elementwise op reads them, where `to_vector` alone would copy them.
+std::vector<double> elements_of(const Tensor& x) { return x.cast(DType::f64).to_vector<double>(); }
+
+BACKEND_TEST(Layouts, ElementwiseOpsAndCopiesReadAnyRows) {
+  for (const DType dtype : {DType::f32, DType::bf16, DType::f64}) {
+    for (const std::int64_t columns : {12, 48, 53}) {
+      for (const Tensor& x : views_of(7, columns, on(dtype))) {
+        const std::vector<double> values = x.to_vector<double>();
+        std::vector<double> blended;
+        std::vector<double> twice;
+        std::vector<double> firsts;
+        for (std::int64_t i = 0; i < x.numel(); ++i) {
+          const std::int64_t start = i - i % columns;
+          firsts.push_back(values[start]);
+          blended.push_back(values[i] > 0 ? values[i] + values[i % columns] : values[start]);
+          for (const std::int64_t j : {2 * (i - start), 2 * (i - start) + 1})
+            twice.push_back(values[start + j % columns]);
+        }
+        EXPECT_EQ(elements_of(x), values);
+        expect_values(where(x > 0, x + x[0], x.narrow(1, 0, 1)), blended, exactly);
+        expect_values(cat({x, x}, 1), twice, exactly);
+        expect_values(x.narrow(1, 0, 1).expand(x.shape()).contiguous(), firsts, exactly);
+      }
+      expect_values(Tensor::full({8, columns}, -2.5, on(dtype)), std::vector(8 * columns, -2.5), exactly);
+    }
+  }
+}
+
+BACKEND_TEST(Layouts, GatherTakesAnyRows) {
+  const std::vector<std::int64_t> picks{4, 0, 6, 4, 2};
+  for (const DType dtype : {DType::f32, DType::bf16, DType::f64}) {
+    for (const std::int64_t columns : {12, 48, 53}) {
+      for (const Tensor& x : views_of(7, columns, on(dtype))) {
+        const std::vector<double> values = elements_of(x);
+        std::vector<double> picked;
+        for (const std::int64_t row : picks)
+          picked.insert(picked.end(), values.begin() + row * columns, values.begin() + (row + 1) * columns);
+        expect_values(gather(x, 0, ints(picks).unsqueeze(1).expand({5, columns})), picked, exactly);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace kindling::test
