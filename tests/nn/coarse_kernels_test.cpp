@@ -130,7 +130,8 @@ AUTODIFF_TEST(Kernels, Recur) {
   struct Sizes {
     std::int64_t steps, rows, hidden;
   };
-  for (const Sizes& n : {Sizes{9, 5, 37}, Sizes{17, 3, 128}, Sizes{3, 2, 350}, Sizes{4, 301, 6}}) {
+  for (const Sizes& n : {Sizes{9, 5, 37}, Sizes{17, 3, 128}, Sizes{3, 2, 350}, Sizes{4, 301, 6}, Sizes{1, 2, 64},
+                         Sizes{6, 3, 65}, Sizes{5, 2, 131}, Sizes{5, 19, 256}, Sizes{2, 301, 70}}) {
     const auto check = [&](int gates, const Layer& layer, Here here = {}) {
       const std::int64_t all = gates * n.hidden;
       expect_like_decomposition(
