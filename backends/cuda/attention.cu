@@ -1,7 +1,8 @@
 // Attention that never stores its scores. A block owns 64 tokens of one head, and the tokens of the other side stream
-// past it a span at a time. The result's softmax is rescaled as it goes. For the gradient, some blocks own queries and
-// others own keys, and both compute the weights again, so no two blocks add to one sum. A block writes one span of
-// features, so heads wider than that repeat the scores.
+// past it a span at a time, the next arriving while this one is multiplied. The result's softmax is rescaled as it
+// goes. For the gradient, some blocks own queries and others own keys, and both compute the weights again, so no two
+// blocks add to one sum. A block writes one span of features, so heads wider than that repeat the scores, and wait for
+// their tiles.
 
 #include "src/attention.hpp"
 
@@ -10,136 +11,141 @@
 namespace kindling::detail::cuda {
 namespace {
 
-/// The blocks for one side of the heads.
-struct Blocks {
-  __host__ __device__ std::int64_t count() const { return heads * tiles * spans; }
+/// The blocks for one side of a head. Those of a head follow each other, so that they find its tokens in the cache.
+struct Side {
+  __host__ __device__ unsigned blocks() const { return tiles * spans; }
 
-  std::int64_t heads, tiles, spans;
+  unsigned tiles, spans;
 };
 
-/// Where one block works.
+/// Where in its head a block works.
 template <class T>
 struct Place {
-  __device__ Place(const Blocks& blocks, std::int64_t block, bool from_the_end)
-      : head(block / blocks.spans % blocks.heads), feature(block % blocks.spans * span<T>) {
-    const std::int64_t tile = block / blocks.spans / blocks.heads;
-    token = (from_the_end ? blocks.tiles - 1 - tile : tile) * tile_rows;
-  }
+  __device__ Place(Side side, unsigned block, bool from_the_end)
+      : token(std::int64_t{from_the_end ? side.tiles - 1 - block / side.spans : block / side.spans} * tile_rows),
+        feature(std::int64_t{block % side.spans} * span<T>) {}
 
-  std::int64_t head, feature, token;
+  std::int64_t token, feature;
 };
 
-/// Fills a tile from `token` and `feature` on, with zeros beyond the edges.
-template <class T, int Rows>
-__device__ void stage(Tile<T, Rows>& tile, const Tokens<T>& from, std::int64_t token, std::int64_t feature) {
-  constexpr int group = 16 / sizeof(T);
-  constexpr int rows_at_a_time = tile_threads / 8;
-  const int column = threadIdx.x % 8 * group;
-  feature += column;
-  if (reinterpret_cast<std::uintptr_t>(from.data) % 16 == 0 && (from.stride | from.width) % group == 0) {
-#pragma unroll
-    for (int i = 0; i < Rows / rows_at_a_time; ++i) {
-      const int row = threadIdx.x / 8 + i * rows_at_a_time;
-      const bool exists = token + row < from.count && feature < from.width;
-      *reinterpret_cast<uint4*>(tile[row] + column) =
-          exists ? __ldg(reinterpret_cast<const uint4*>(from[token + row] + feature)) : uint4{};
+/// What a launch may assume.
+struct Mode {
+  bool in_tf32;
+  bool in_packs;  ///< the tokens consist of whole, aligned packs
+  bool is_wide;   ///< than a span
+  bool has_masks;
+};
+
+/// The commonest mode has kernels of its own, which are much shorter.
+template <bool IsPlain>
+__device__ Mode known(Mode mode) {
+  return IsPlain ? Mode{true, true, false, false} : mode;
+}
+
+template <class T>
+__device__ Corner<T> corner(const Tokens<T>& x, std::int64_t token, std::int64_t feature) {
+  return {x[token] + feature, x.stride, x.count - token, x.width - feature};
+}
+
+/// The pairs of a tile of queries and a tile of keys. The rows of their sums are the keys if `OwnsKeys`.
+template <class T, bool OwnsKeys>
+struct Pairs {
+  using Sums = TileSums<T>;
+
+  __device__ Pairs(const AttentionHead<T>& head, std::int64_t own, std::int64_t passing, Mode mode) {
+    const auto clipped = Corner<T>::clipped;
+    const std::int64_t query = OwnsKeys ? passing : own;
+    const std::int64_t key = OwnsKeys ? own : passing;
+    const int columns = clipped((OwnsKeys ? head.q.count : head.k.count) - passing);
+    const int rows = clipped((OwnsKeys ? head.k.count : head.q.count) - own);
+    const int lead = head.causal ? clipped(query - key) : tile_rows;
+    are_all_open = columns >= span<T> && lead >= (OwnsKeys ? tile_rows : span<T>) && !mode.has_masks;
+    if (are_all_open) return;
+    for (int half = 0; half < 2; ++half) {
+      const int row = Sums::row(half);
+      if (row < rows)
+        open |= Sums::between(half, OwnsKeys ? row - lead : 0, OwnsKeys ? columns : min(columns, row + lead + 1));
     }
-    return;
-  }
-#pragma unroll 1
-  for (int row = threadIdx.x / 8; row < Rows; row += rows_at_a_time) {
-    for (int j = 0; j < group; ++j)
-      tile[row][column + j] =
-          token + row < from.count && feature + j < from.width ? from[token + row][feature + j] : T{};
-  }
-}
-
-template <class T>
-__device__ void write(TileSums<T>& sums, const Tokens<T>& to, const Place<T>& place) {
-  sums.for_each([&](int half, int column, float sum) {
-    const std::int64_t token = place.token + sums.row(half);
-    if (token < to.count && place.feature + column < to.width) to[token][place.feature + column] = T(sum);
-  });
-}
-
-/// The pairs of a tile of queries and a tile of keys, counted from its corner.
-template <class T>
-class Pairs {
- public:
-  __device__ Pairs(const AttentionHead<T>& head, std::int64_t query, std::int64_t key)
-      : queries_(clipped(head.q.count - query)),
-        keys_(clipped(head.k.count - key)),
-        lead_(head.causal ? clipped(query - key) : tile_rows),
-        allowed_(moved(head.allowed, query, key)),
-        kept_(moved(head.kept, query, key)) {}
-
-  __device__ bool is_open(int query, int key) const {
-    return query < queries_ && key < keys_ && key <= query + lead_ && allowed_(query, key);
-  }
-  /// Only for a pair that is open.
-  __device__ bool is_kept(int query, int key) const { return kept_(query, key); }
-
- private:
-  static __device__ int clipped(std::int64_t x) { return x > tile_rows ? tile_rows : static_cast<int>(x); }
-  static __device__ HeadMask moved(HeadMask mask, std::int64_t query, std::int64_t key) {
-    if (mask.data) mask.data += query * mask.query_stride + key * mask.key_stride;
-    return mask;
+    const auto within = [&](const HeadMask& mask) {
+      if (!mode.has_masks || !mask.data) return open;
+      return Sums::filter(open, [&](int row, int column) {
+        return mask(query + (OwnsKeys ? column : row), key + (OwnsKeys ? row : column));
+      });
+    };
+    open = within(head.allowed);
+    kept = within(head.kept);
   }
 
-  int queries_, keys_, lead_;
-  HeadMask allowed_, kept_;
+  bool are_all_open;               ///< and kept, in the rows that exist
+  typename Sums::Choice open = 0;  ///< unless they all are
+  typename Sums::Choice kept = 0;  ///< open and not dropped, likewise
 };
 
-/// The fast exponential's error is far below bf16's.
+/// Scores in bf16, and so its notes, are in base 2, where the exponential is one instruction. Its error is far below
+/// bf16's.
+template <class T>
+__device__ float scale_of(const AttentionHead<T>& head) {
+  return sizeof(T) == 4 ? head.scale : head.scale * 1.442695041F;
+}
+
 template <class T>
 __device__ float exponential(float x) {
-  return sizeof(T) == 2 ? __expf(x) : expf(x);
+  if constexpr (sizeof(T) == 4) return expf(x);
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
 }
 
-template <class T>
-__global__ void __launch_bounds__(tile_threads)
-    attention_kernel(const __grid_constant__ AttentionProblem<T> problem, Blocks blocks, bool in_tf32) {
-  __shared__ Tile<T> queries, weights;
-  __shared__ SquareTile<T> keys, values;
-  const Place<T> place(blocks, blockIdx.x, true);  // Causal tiles with the most work start first.
-  const AttentionHead<T> head = problem.head(place.head);
+template <class T, bool IsPlain>
+__global__ void __launch_bounds__(tile_threads, 4)
+    attention_kernel(const __grid_constant__ AttentionProblem<T> problem, Side side, Mode mode) {
+  __shared__ Tile<T> queries;
+  __shared__ SquareTile<T> keys[2], values[2];
+  mode = known<IsPlain>(mode);
+  const Place<T> place(side, blockIdx.x % side.blocks(), true);  // Causal tiles with the most work start first.
+  const AttentionHead<T> head = problem.head(blockIdx.x / side.blocks());
+  const std::int64_t end = head.keys_before(place.token + tile_rows);
 
   TileSums<T> result;
   float largest[2] = {-HUGE_VALF, -HUGE_VALF};
   float total[2] = {};
   const auto origin = [&](int half) { return largest[half] == -HUGE_VALF ? 0 : largest[half]; };
-  for (std::int64_t key = 0; key < head.keys_before(place.token + tile_rows); key += span<T>) {
+  const auto fetch = [&](int buffer, std::int64_t key) {
+    if (!mode.is_wide) stage(keys[buffer], mode.in_packs, corner(head.k, key, 0));
+    stage(values[buffer], mode.in_packs, corner(head.v, key, place.feature));
+  };
+  if (!mode.is_wide) stage(queries, mode.in_packs, corner(head.q, place.token, 0));
+  fetch(0, 0);
+  int now = 0;
+  for (std::int64_t key = 0; key < end; key += span<T>, now = 1 - now) {
+    finish_staging();
+    if (key + span<T> < end) fetch(1 - now, key + span<T>);
+
     TileSums<T> scores;
-    for (std::int64_t feature = 0; feature < head.k.width; feature += span<T>) {
-      __syncthreads();
-      if (key == 0 || head.k.width > span<T>) stage(queries, head.q, place.token, feature);
-      stage(keys, head.k, key, feature);
-      if (feature == 0) stage(values, head.v, key, place.feature);
-      __syncthreads();
-      scores.template add_product<Along::columns>(queries, keys, in_tf32);
+    for (std::int64_t feature = 0; feature < (mode.is_wide ? head.k.width : 1); feature += span<T>) {
+      if (mode.is_wide) {
+        __syncthreads();
+        stage(queries, mode.in_packs, corner(head.q, place.token, feature));
+        stage(keys[now], mode.in_packs, corner(head.k, key, feature));
+        finish_staging();
+      }
+      scores.template add_product<Along::columns>(queries, keys[now], mode.in_tf32);
     }
 
-    const Pairs<T> pairs(head, place.token, key);
+    const Pairs<T, false> pairs(head, place.token, key, mode);
     const float before[] = {largest[0], largest[1]};
-    scores.for_each([&](int half, int column, float& score) {
-      score = pairs.is_open(scores.row(half), column) ? __fmul_rn(score, head.scale) : -HUGE_VALF;
-      largest[half] = fmaxf(largest[half], score);
-    });
+    scores.for_each([&](int, int, float& score) { score = __fmul_rn(score, scale_of(head)); });
+    if (!pairs.are_all_open) scores.fill_all_but(pairs.open, -HUGE_VALF);
+    scores.for_each([&](int half, int, float score) { largest[half] = fmaxf(largest[half], score); });
     float decay[2];
     for (int half = 0; half < 2; ++half) {
       largest[half] = largest_in_team(largest[half], 4);
       decay[half] = exponential<T>(before[half] - origin(half));
       total[half] *= decay[half];
     }
-    scores.for_each([&](int half, int column, float& score) {
-      const bool is_dropped = score != -HUGE_VALF && !pairs.is_kept(scores.row(half), column);
-      score = exponential<T>(score - origin(half));
-      total[half] += score;
-      if (is_dropped) score = 0;
-    });
-    scores.store(weights);
+    scores.for_each([&](int half, int, float& score) { total[half] += score = exponential<T>(score - origin(half)); });
+    if (mode.has_masks) scores.fill_all_but(pairs.kept, 0);
     result.for_each([&](int half, int, float& sum) { sum *= decay[half]; });
-    result.template add_product<Along::depth>(weights, values, in_tf32);
+    result.add_product(scores, values[now], mode.in_tf32);
   }
 
   float factor[2];
@@ -151,132 +157,183 @@ __global__ void __launch_bounds__(tile_threads)
       head.notes[query] = {origin(half), factor[half]};
   }
   result.for_each([&](int half, int, float& sum) { sum *= factor[half] * head.gain; });
-  write(result, head.result, place);
+  result.write(corner(head.result, place.token, place.feature), mode.in_packs, queries);
 }
+
+/// What the gradient needs of a query: its note, and the dot product of its result with that result's gradient.
+struct alignas(16) Summary {
+  SoftmaxNote note;
+  float along;
+};
 
 constexpr int summary_team = 8;
 
-/// For each query: its note, and the dot product of its result with that result's gradient.
+/// A block takes a few queries of one head.
 template <class T>
-__global__ void summary_kernel(const __grid_constant__ AttentionProblem<T> problem, std::int64_t queries,
-                               float4* summaries) {
-  const std::int64_t number = thread_number() / summary_team;
-  const bool exists = number < problem.heads * queries;
-  const AttentionHead<T> head = problem.head(exists ? number / queries : 0);
-  const std::int64_t query = number % queries;
+__global__ void summary_kernel(const __grid_constant__ AttentionProblem<T> problem, unsigned blocks_of_head, Mode mode,
+                               Summary* summaries) {
+  const unsigned number = blockIdx.x / blocks_of_head;
+  const AttentionHead<T> head = problem.head(number);
+  const std::int64_t query = (std::int64_t{blockIdx.x % blocks_of_head} * block_size + threadIdx.x) / summary_team;
+  const bool exists = query < head.q.count;
+  const SoftmaxNote note = exists ? head.notes[query] : SoftmaxNote{};
   float along = 0;
-  for (std::int64_t i = threadIdx.x % summary_team; i < head.result.width; i += summary_team)
-    along = fmaf(head.result[query][i], head.gradient[query][i], along);
+  const auto add_up = [&]<int Size> {
+#pragma unroll 1
+    for (std::int64_t i = threadIdx.x % summary_team * Size; exists && i < head.result.width;
+         i += summary_team * Size) {
+      const auto result = load_pack<Size>(head.result[query] + i);
+      const auto gradient = load_pack<Size>(head.gradient[query] + i);
+      for (int j = 0; j < Size; ++j) along = fmaf(result.at[j], gradient.at[j], along);
+    }
+  };
+  mode.in_packs ? add_up.template operator()<pack_size<T>>() : add_up.template operator()<1>();
   along = sum_over_team(along, summary_team);
-  if (exists && threadIdx.x % summary_team == 0)
-    summaries[number] = {head.notes[query].largest, head.notes[query].factor, along, 0};
+  if (exists && threadIdx.x % summary_team == 0) summaries[number * head.q.count + query] = {note, along};
 }
 
 /// The tiles of one side are of the tokens that make the scores, and of those that make the weights' gradients.
 template <class T>
 struct GradientTiles {
-  Tile<T> own[2], mixing;
-  SquareTile<T> passing[2];
+  Tile<T> own[2];
+  SquareTile<T> passing[2][2];
+  Summary summaries[2][tile_rows];
 };
 
 template <class T, bool OwnsKeys>
-__device__ void add_gradients(const AttentionHead<T>& head, const Place<T>& place, const float4* summaries,
-                              GradientTiles<T>& tiles, bool in_tf32) {
+__device__ void add_gradients(const AttentionHead<T>& head, const Place<T>& place, const Summary* summaries,
+                              GradientTiles<T>& tiles, Mode mode) {
   const Tokens<T> own[] = {OwnsKeys ? head.k : head.q, OwnsKeys ? head.v : head.gradient};
   const Tokens<T> passing[] = {OwnsKeys ? head.q : head.k, OwnsKeys ? head.gradient : head.v};
   const std::int64_t width = max(head.k.width, head.v.width);
-  const std::int64_t end = OwnsKeys ? head.q.count : head.keys_before(place.token + tile_rows);
   const std::int64_t start = OwnsKeys && head.causal ? place.token : 0;
-  const auto stage_passing = [&](std::int64_t token, std::int64_t feature) {
-    stage(tiles.passing[0], passing[0], token, feature);
-    stage(tiles.passing[1], passing[1], token, feature);
+  const std::int64_t end = OwnsKeys ? head.q.count : head.keys_before(place.token + tile_rows);
+  const auto stage_own = [&](std::int64_t feature) {
+    for (int i = 0; i < 2; ++i) stage(tiles.own[i], mode.in_packs, corner(own[i], place.token, feature));
+  };
+  const auto stage_passing = [&](int buffer, std::int64_t token, std::int64_t feature) {
+    for (int i = 0; i < 2; ++i) stage(tiles.passing[buffer][i], mode.in_packs, corner(passing[i], token, feature));
+  };
+  const auto stage_summaries = [&](int buffer, std::int64_t first) {
+    const std::int64_t query = first + threadIdx.x;
+    if (threadIdx.x < tile_rows)
+      stage_pack<1>(tiles.summaries[buffer] + threadIdx.x,
+                    Address<const Summary>{summaries + query, query < head.q.count});
   };
 
   TileSums<T> through_scores;
   TileSums<T> through_values;
-  for (std::int64_t token = start; token < end; token += span<T>) {
+  // Of a wide head this is the span that the block writes. The spans for the scores take turns in the other buffer.
+  const auto fetch = [&](int buffer, std::int64_t token) {
+    if (token >= end) return;
+    stage_passing(buffer, token, mode.is_wide ? place.feature : 0);
+    if (OwnsKeys) stage_summaries(buffer, token);
+  };
+  if (!mode.is_wide && start < end) stage_own(0);
+  if (!OwnsKeys) stage_summaries(0, place.token);
+  fetch(0, start);
+  int now = 0;
+  for (std::int64_t token = start; token < end; token += span<T>, now = 1 - now) {
     TileSums<T> weights;
     TileSums<T> slopes;
-    for (std::int64_t feature = 0; feature < width; feature += span<T>) {
-      __syncthreads();
-      if (token == start || width > span<T>) {
-        stage(tiles.own[0], own[0], place.token, feature);
-        stage(tiles.own[1], own[1], place.token, feature);
-      }
-      stage_passing(token, feature);
-      __syncthreads();
-      weights.template add_product<Along::columns>(tiles.own[0], tiles.passing[0], in_tf32);
-      slopes.template add_product<Along::columns>(tiles.own[1], tiles.passing[1], in_tf32);
-    }
-    if (place.feature + span<T> < width) {
-      __syncthreads();
-      stage_passing(token, place.feature);
+    const auto add_products = [&](int buffer) {
+      weights.template add_product<Along::columns>(tiles.own[0], tiles.passing[buffer][0], mode.in_tf32);
+      slopes.template add_product<Along::columns>(tiles.own[1], tiles.passing[buffer][1], mode.in_tf32);
+    };
+    finish_staging();
+    for (std::int64_t feature = 0; mode.is_wide && feature < width; feature += span<T>) {
+      stage_own(feature);
+      stage_passing(1 - now, token, feature);
+      finish_staging();
+      add_products(1 - now);
       __syncthreads();
     }
+    fetch(1 - now, token + span<T>);
+    if (!mode.is_wide) add_products(now);
 
-    const std::int64_t first_query = OwnsKeys ? token : place.token;
-    const Pairs<T> pairs(head, first_query, OwnsKeys ? place.token : token);
+    const Pairs<T, OwnsKeys> pairs(head, place.token, token, mode);
+    if (mode.has_masks) slopes.fill_all_but(pairs.kept, 0);
     weights.for_each(
         [&](int half, int column, float& weight, float& slope) {
-          const int query = OwnsKeys ? column : weights.row(half);
-          const int key = OwnsKeys ? weights.row(half) : column;
-          const float4 summary = __ldg(summaries + first_query + query);
-          const bool is_open = pairs.is_open(query, key);
-          const float gain = is_open && pairs.is_kept(query, key) ? head.gain : 0;
-          const float share = exponential<T>(__fmul_rn(weight, head.scale) - summary.x) * summary.y;
-          slope = is_open ? share * (slope * gain - summary.z) * head.scale : 0;
-          weight = is_open ? share * gain : 0;
+          const Summary summary = OwnsKeys ? tiles.summaries[now][column] : tiles.summaries[0][weights.row(half)];
+          weight = exponential<T>(__fmul_rn(weight, scale_of(head)) - summary.note.largest) * summary.note.factor;
+          slope = weight * (slope * head.gain - summary.along);
         },
         slopes);
-    slopes.store(tiles.mixing);
-    through_scores.template add_product<Along::depth>(tiles.mixing, tiles.passing[0], in_tf32);
+    if (!pairs.are_all_open) slopes.fill_all_but(pairs.open, 0);
+    through_scores.add_product(slopes, tiles.passing[now][0], mode.in_tf32);
     if constexpr (OwnsKeys) {
-      weights.store(tiles.mixing);
-      through_values.template add_product<Along::depth>(tiles.mixing, tiles.passing[1], in_tf32);
+      if (!pairs.are_all_open) weights.fill_all_but(pairs.kept, 0);
+      through_values.add_product(weights, tiles.passing[now][1], mode.in_tf32);
     }
   }
-  write(through_scores, OwnsKeys ? head.dk : head.dq, place);
-  if constexpr (OwnsKeys) write(through_values, head.dv, place);
+  through_scores.for_each([&](int, int, float& sum) { sum *= head.scale; });
+  through_scores.write(corner(OwnsKeys ? head.dk : head.dq, place.token, place.feature), mode.in_packs, tiles.own[0]);
+  if constexpr (OwnsKeys) {
+    through_values.for_each([&](int, int, float& sum) { sum *= head.gain; });
+    through_values.write(corner(head.dv, place.token, place.feature), mode.in_packs, tiles.own[1]);
+  }
 }
 
+template <class T, bool IsPlain>
+__global__ void __launch_bounds__(tile_threads, 3)
+    attention_gradient_kernel(const __grid_constant__ AttentionProblem<T> problem, const Summary* summaries, Side keys,
+                              Side queries, Mode mode) {
+  extern __shared__ Pack<std::byte> memory[];
+  auto& tiles = *reinterpret_cast<GradientTiles<T>*>(memory);
+  mode = known<IsPlain>(mode);
+  const unsigned blocks_of_head = keys.blocks() + queries.blocks();
+  const unsigned number = blockIdx.x / blocks_of_head;
+  const unsigned block = blockIdx.x % blocks_of_head;
+  const AttentionHead<T> head = problem.head(number);
+  summaries += number * head.q.count;
+  if (block < keys.blocks()) return add_gradients<T, true>(head, {keys, block, false}, summaries, tiles, mode);
+  add_gradients<T, false>(head, {queries, block - keys.blocks(), true}, summaries, tiles, mode);
+}
+
+/// The outputs are dense and as wide as the inputs, so they need no look of their own.
 template <class T>
-__global__ void __launch_bounds__(tile_threads)
-    attention_gradient_kernel(const __grid_constant__ AttentionProblem<T> problem, const float4* summaries,
-                              Blocks of_keys, Blocks of_queries, bool in_tf32) {
-  __shared__ GradientTiles<T> tiles;
-  const std::int64_t key_blocks = of_keys.count();
-  const bool owns_keys = blockIdx.x < key_blocks;
-  const Place<T> place(owns_keys ? of_keys : of_queries, owns_keys ? blockIdx.x : blockIdx.x - key_blocks, !owns_keys);
-  const AttentionHead<T> head = problem.head(place.head);
-  summaries += place.head * head.q.count;
-  owns_keys ? add_gradients<T, true>(head, place, summaries, tiles, in_tf32)
-            : add_gradients<T, false>(head, place, summaries, tiles, in_tf32);
+bool are_in_packs(Inputs inputs) {
+  return std::ranges::all_of(inputs, [](const Value& x) {
+    const bool steps_by_packs = (x.strides[0] | x.strides[1] | x.strides[2] | x.shape[3]) % pack_size<T> == 0;
+    return steps_by_packs && are_aligned(16, x.data());
+  });
 }
 
 }  // namespace
 
 void attention(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
-  const bool in_tf32 = queue.uses_tf32(inputs[0].dtype);
   visit_f32_or_bf16(inputs[0].dtype, [&]<class T> {
     const AttentionProblem<T> problem(op, inputs, outputs);
     const AttentionHead<T> head = problem.head(0);
-    const auto blocks_for_side = [&](std::int64_t tokens, std::int64_t width) {
-      return Blocks{problem.heads, ceil_div(tokens, tile_rows), ceil_div(width, span<T>)};
+    const bool in_packs = problem.is_gradient
+                              ? are_in_packs<T>(inputs.first(2)) && are_in_packs<T>(inputs.subspan(3, 3))
+                              : are_in_packs<T>(inputs.first(3));
+    const Mode mode{queue.uses_tf32(inputs[0].dtype), in_packs,
+                    head.k.width > span<T> || (problem.is_gradient && head.v.width > span<T>),
+                    head.allowed.data || head.kept.data};
+    const bool is_plain = (mode.in_tf32 || sizeof(T) == 2) && mode.in_packs && !mode.is_wide && !mode.has_masks;
+    const auto side = [](std::int64_t tokens, std::int64_t width) {
+      return Side{grid_of(ceil_div(tokens, tile_rows)), grid_of(ceil_div(width, span<T>))};
     };
+    const auto grid = [&](std::int64_t blocks_of_head) { return grid_of(problem.heads * blocks_of_head); };
     if (!problem.is_gradient) {
-      const Blocks blocks = blocks_for_side(head.q.count, head.v.width);
-      return launch(queue, attention_kernel<T>, grid_of(blocks.count()), tile_threads, problem, blocks, in_tf32);
+      const Side queries = side(head.q.count, head.v.width);
+      return launch(queue, is_plain ? attention_kernel<T, true> : attention_kernel<T, false>, grid(queries.blocks()),
+                    tile_threads, problem, queries, mode);
     }
 
-    // A tile that overhangs the last query reads summaries that it then ignores.
-    const std::int64_t queries = problem.heads * head.q.count;
-    auto* summaries = queue.scratch<float4>(queries + tile_rows);
-    launch(queue, summary_kernel<T>, grid_of(ceil_div(queries * summary_team, block_size)), block_size, problem,
-           head.q.count, summaries);
-    const Blocks of_keys = blocks_for_side(head.k.count, std::max(head.k.width, head.v.width));
-    const Blocks of_queries = blocks_for_side(head.q.count, head.q.width);
-    launch(queue, attention_gradient_kernel<T>, grid_of(of_keys.count() + of_queries.count()), tile_threads, problem,
-           summaries, of_keys, of_queries, in_tf32);
+    auto* summaries = queue.scratch<Summary>(problem.heads * head.q.count);
+    const unsigned summary_blocks = grid_of(ceil_div(head.q.count * summary_team, block_size));
+    launch(queue, summary_kernel<T>, grid(summary_blocks), block_size, problem, summary_blocks, mode, summaries);
+    const Side keys = side(head.k.count, std::max(head.k.width, head.v.width));
+    const Side queries = side(head.q.count, head.q.width);
+    constexpr int bytes = sizeof(GradientTiles<T>);
+    const auto kernel = is_plain ? attention_gradient_kernel<T, true> : attention_gradient_kernel<T, false>;
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), "cudaFuncSetAttribute");
+    kernel<<<grid(keys.blocks() + queries.blocks()), tile_threads, bytes, queue.stream>>>(problem, summaries, keys,
+                                                                                          queries, mode);
+    check(cudaGetLastError(), "launch");
   });
 }
 

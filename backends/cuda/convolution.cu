@@ -1,49 +1,29 @@
-// Convolution as a matrix product whose left factor, the windows, is gathered into shared memory a tile at a time. For
-// the op and its transpose a block writes 64 pixels by a span of channels. For the weight's gradient it writes 64
-// elements of the patch by a span of channels, summed over its part of the pixels, and a second kernel adds up the
-// parts in order. Positions along an axis are 32-bit, as the front end makes sure.
+// Convolution as a matrix product whose left factor, the windows, is gathered into shared memory a tile at a time, the
+// next while this one is multiplied. For the op and its transpose a block writes 64 pixels by a span of channels. For
+// the weight's gradient it writes 64 elements of the patch by a span of channels, summed over its part of the pixels,
+// and a second kernel adds up the parts in order. Channels are gathered 16 bytes at a time if they divide so.
 
-#include "src/convolution.hpp"
+#include "cuda/convolution.cuh"
 
 #include "cuda/tiles.cuh"
 
 namespace kindling::detail::cuda {
 namespace {
 
-/// An axis as the pixels that are written see it. They look into x, or for the transpose into y.
-template <bool Transposed>
-struct Axis {
-  explicit Axis(const attr::Slide& slide)
-      : own(static_cast<int>(Transposed ? slide.size : slide.count)),
-        other(static_cast<int>(Transposed ? slide.count : slide.size)),
-        window(static_cast<int>(slide.window)),
-        step(static_cast<int>(slide.step)),
-        dilation(static_cast<int>(slide.dilation)),
-        padding(static_cast<int>(slide.padding)) {}
-
-  __device__ int origin(int position) const { return Transposed ? position + padding : position * step - padding; }
-
-  /// The position in the other image that `cell` joins to `origin`; negative if there is none.
-  __device__ int source(int origin, int cell) const {
-    int position = Transposed ? origin - cell * dilation : origin + cell * dilation;
-    if (Transposed && step > 1) position = position % step == 0 ? position / step : -1;
-    return position < other ? position : -1;
-  }
-
-  int own, other, window, step, dilation, padding;
+/// What a launch may assume.
+struct Mode {
+  bool in_tf32;
+  bool x_in_packs, y_in_packs;  ///< their channels, and for x the weight's, consist of whole, aligned packs
 };
 
-/// A pixel's image, as the number of its first pixel, and its origins on both axes. A pixel beyond the last has none.
-struct Anchor {
-  std::int64_t image;
-  int top, left;
-};
+/// A pixel, or an element of a patch, as a displacement in the image that is read. An element of a window lies at the
+/// sum of one of each. For the transpose they count whole steps, and meet only if they leave the same rests.
+struct alignas(16) Shift {
+  static constexpr int nowhere = -(1 << 30);  ///< a row that leaves every sum negative
 
-/// One element of a patch; beyond the last, `channel` is null.
-template <class T>
-struct Tap {
-  const T* channel;
+  std::int64_t offset;
   int row, column;
+  int rests[2];
 };
 
 /// The matrix [pixels, cells and channels] of one group's windows.
@@ -56,87 +36,101 @@ struct Patches {
         pixels(Transposed ? p.x_pixels() : p.y_pixels()),
         channels(static_cast<int>(Transposed ? p.y_channels : p.x_channels)),
         depth(static_cast<int>(p.cells * channels)),
-        pixel_stride(channels * p.groups) {}
+        pixel_stride(static_cast<int>(channels * p.groups)),
+        by_channels(channels),
+        by_window(across.window) {}
 
-  __device__ Anchor anchor(std::int64_t pixel) const {
-    const std::int64_t line = pixel / across.own;
-    return {pixel < pixels ? line / down.own * down.other * across.other : -1,
-            down.origin(static_cast<int>(line % down.own)), across.origin(static_cast<int>(pixel % across.own))};
+  __device__ Shift anchor(std::int64_t pixel) const {
+    const auto [line, column] = across.by_own.divide(pixel);
+    const auto [sample, row] = down.by_own.divide(line);
+    return shift(pixel < pixels, sample * down.other * across.other * pixel_stride, down.origin(static_cast<int>(row)),
+                 across.origin(static_cast<int>(column)), 1);
   }
 
-  __device__ Tap<T> tap(std::int64_t group, int element) const {
-    const int cell = element / channels;
-    return {element < depth ? image + group * channels + element % channels : nullptr, cell / across.window,
-            cell % across.window};
+  __device__ Shift tap(int group, int element) const {
+    const auto [cell, channel] = by_channels.divide(element);
+    const auto [row, column] = by_window.divide(cell);
+    return shift(element < depth, group * channels + channel, row * down.dilation, column * across.dilation,
+                 Transposed ? -1 : 1);
   }
 
-  __device__ T operator()(const Anchor& anchor, const Tap<T>& tap) const {
-    const int row = down.source(anchor.top, tap.row);
-    const int column = across.source(anchor.left, tap.column);
-    if (!tap.channel || anchor.image < 0 || (row | column) < 0) return T{};
-    return tap.channel[(anchor.image + std::int64_t{row} * across.other + column) * pixel_stride];
+  __device__ Address<const T> find(const Shift& anchor, const Shift& tap) const {
+    const bool is_inside = (static_cast<unsigned>(anchor.row + tap.row) < down.other) &
+                           (static_cast<unsigned>(anchor.column + tap.column) < across.other);
+    const bool is_met = !Transposed || ((anchor.rests[0] == tap.rests[0]) & (anchor.rests[1] == tap.rests[1]));
+    return {image + tap.offset + anchor.offset, is_inside && is_met};
   }
 
-  Axis<Transposed> down, across;
+  __device__ Shift shift(bool exists, std::int64_t offset, int rows, int columns, int sign) const {
+    const auto [row, row_rest] = Transposed ? down.by_step.divide(rows) : Divisor::Division<int>{rows, 0};
+    const auto [column, column_rest] = Transposed ? across.by_step.divide(columns) : Divisor::Division<int>{columns, 0};
+    return {offset + sign * (std::int64_t{row} * across.other + column) * pixel_stride,
+            exists ? sign * row : Shift::nowhere,
+            sign * column,
+            {row_rest, column_rest}};
+  }
+
+  WindowAxis<Transposed> down, across;
   const T* image;
   std::int64_t pixels;
-  int channels, depth;
-  std::int64_t pixel_stride;
+  int channels, depth, pixel_stride;
+  Divisor by_channels, by_window;
 };
 
-/// Fills a tile with `element(row)`, which for each thread is of one column: `threadIdx.x % span`.
-template <class T, int Rows, class F>
-__device__ void stage(Tile<T, Rows>& tile, F element) {
-  constexpr int rows_at_a_time = tile_threads / span<T>;
-  constexpr int in_flight = 8;
-#pragma unroll 1
-  for (int first = threadIdx.x / span<T>; first < Rows; first += in_flight * rows_at_a_time) {
-    T loaded[in_flight];
-#pragma unroll
-    for (int i = 0; i < in_flight; ++i) loaded[i] = element(first + i * rows_at_a_time);
-#pragma unroll
-    for (int i = 0; i < in_flight; ++i) tile[first + i * rows_at_a_time][threadIdx.x % span<T>] = loaded[i];
-  }
-}
-
 template <class T, bool Transposed>
-__global__ void __launch_bounds__(tile_threads)
+__global__ void __launch_bounds__(tile_threads, 4)
     convolution_kernel(const __grid_constant__ ConvolutionProblem<T> p,
-                       const __grid_constant__ Patches<T, Transposed> patches, int spans, bool in_tf32) {
-  __shared__ Tile<T> windows;
-  __shared__ SquareTile<T> weights;
-  __shared__ Anchor anchors[tile_rows];
-  const std::int64_t channels = Transposed ? p.x_channels : p.y_channels;
-  const std::int64_t channel = blockIdx.x % spans * span<T>;
-  const std::int64_t group = blockIdx.x / spans % p.groups;
-  const std::int64_t pixel = blockIdx.x / spans / p.groups * tile_rows;
-  const T* weight = p.weight + group * p.y_channels * p.patch;
-  const int column = threadIdx.x % span<T>;
+                       const __grid_constant__ Patches<T, Transposed> patches, Divisor by_spans, Divisor by_groups,
+                       Mode mode) {
+  __shared__ Tile<T> windows[2];
+  __shared__ SquareTile<T> weights[2];
+  __shared__ Shift anchors[tile_rows];
+  const auto [tile_of_group, span_number] = by_spans.divide(static_cast<int>(blockIdx.x));
+  const auto [tile, group] = by_groups.divide(tile_of_group);
+  const int channels = Transposed ? p.x_channels : p.y_channels;
+  const int patch = p.patch;
+  const int channel = span_number * span<T>;
+  const std::int64_t pixel = std::int64_t{tile} * tile_rows;
+  const T* weight = p.weight + group * p.y_channels * patch;
   if (threadIdx.x < tile_rows) anchors[threadIdx.x] = patches.anchor(pixel + threadIdx.x);
 
-  TileSums<T> sums;
-  for (int element = 0; element < patches.depth; element += span<T>) {
-    const Tap<T> tap = patches.tap(group, element + column);
-    __syncthreads();
-    stage(windows, [&](int row) { return patches(anchors[row], tap); });
-    stage(weights, [&](int row) {
-      const int k = element + (Transposed ? row : column);
-      const std::int64_t own = channel + (Transposed ? column : row);
-      if (k >= patches.depth || own >= channels) return T{};
-      return weight[Transposed ? k % patches.channels * p.patch + k / patches.channels * channels + own
-                               : own * p.patch + k];
+  TileSums<T> biases;
+  if (p.bias) {
+    biases.for_each([&](int, int column, float& bias) {
+      if (channel + column < channels) bias = p.bias[group * channels + channel + column];
     });
-    __syncthreads();
-    sums.template add_product<Transposed ? Along::depth : Along::columns>(windows, weights, in_tf32);
+  }
+  const auto fetch = [&](int buffer, int element) {
+    stage(windows[buffer], Transposed ? mode.y_in_packs : mode.x_in_packs, [&](int row, int further, int column) {
+      return patches.find(anchors[row + further], patches.tap(group, element + column));
+    });
+    if constexpr (Transposed) {
+      stage(weights[buffer], mode.x_in_packs, [&](int row, int further, int column) {
+        const int k = element + row + further;
+        const auto [cell, other] = patches.by_channels.divide(k);
+        return Address<const T>{weight + (other * patch + cell * channels + channel + column),
+                                k < patches.depth && channel + column < channels};
+      });
+    } else {
+      stage(weights[buffer], mode.x_in_packs,
+            Corner<const T>(weight + (channel * patch + element), patch, channels - channel, patch - element));
+    }
+  };
+
+  TileSums<T> sums;
+  // The first round only fetches.
+#pragma unroll 1
+  for (int next = 0, now = 1; next - span<T> < patches.depth; next += span<T>, now = 1 - now) {
+    finish_staging();
+    if (next < patches.depth) fetch(1 - now, next);
+    if (next > 0)
+      sums.template add_product<Transposed ? Along::depth : Along::columns>(windows[now], weights[now], mode.in_tf32);
   }
 
-  T* out = Transposed ? p.x : p.y;
-  sums.for_each([&](int half, int offset, float sum) {
-    const std::int64_t row = pixel + sums.row(half);
-    const std::int64_t at = group * channels + channel + offset;
-    if (row >= patches.pixels || channel + offset >= channels) return;
-    out[row * p.groups * channels + at] = T(p.bias ? sum + p.bias[at] : sum);
-  });
+  sums.for_each([](int, int, float& sum, float bias) { sum += bias; }, biases);
+  T* first = (Transposed ? p.x : p.y) + (pixel * p.groups + group) * channels + channel;
+  sums.write({first, p.groups * channels, patches.pixels - pixel, channels - channel},
+             Transposed ? mode.x_in_packs : mode.y_in_packs, windows[0]);
 }
 
 /// How the weight's gradient is shared out.
@@ -148,34 +142,38 @@ struct Shares {
 };
 
 template <class T>
-__global__ void __launch_bounds__(tile_threads)
+__global__ void __launch_bounds__(tile_threads, 4)
     weight_gradient_kernel(const __grid_constant__ ConvolutionProblem<T> p,
-                           const __grid_constant__ Patches<T, false> patches, Shares shares, bool in_tf32) {
-  __shared__ Tile<T> windows;
-  __shared__ SquareTile<T> gradients;
-  __shared__ Anchor anchors[span<T>];
+                           const __grid_constant__ Patches<T, false> patches, Shares shares, Mode mode) {
+  constexpr int side_by_side = tile_rows / span<T>;
+  __shared__ SquareTile<T> windows[2][side_by_side], gradients[2];
+  __shared__ Shift anchors[2][span<T>];
   const int element = blockIdx.x % shares.tiles * tile_rows;
-  const std::int64_t channel = blockIdx.x / shares.tiles % shares.spans * span<T>;
-  const std::int64_t group = blockIdx.x / shares.tiles / shares.spans;
-  const std::int64_t end = min((blockIdx.y + 1) * shares.pixels, patches.pixels);
-  const Tap<T> tap = patches.tap(group, element + threadIdx.x % tile_rows);
-  const std::int64_t own = channel + threadIdx.x % span<T>;
+  const int channel = blockIdx.x / shares.tiles % shares.spans * span<T>;
+  const int group = blockIdx.x / shares.tiles / shares.spans;
+  const std::int64_t start = blockIdx.y * shares.pixels;
+  const std::int64_t end = min(start + shares.pixels, patches.pixels);
+  if (threadIdx.x < span<T>) anchors[0][threadIdx.x] = patches.anchor(start + threadIdx.x);
 
   TileSums<T> sums;
-  for (std::int64_t pixel = blockIdx.y * shares.pixels; pixel < end; pixel += span<T>) {
-    if (threadIdx.x < span<T>) anchors[threadIdx.x] = patches.anchor(pixel + threadIdx.x);
-    __syncthreads();
-    T loaded[span<T> / 2];
-#pragma unroll
-    for (int i = 0; i < span<T> / 2; ++i) loaded[i] = patches(anchors[2 * i + threadIdx.x / tile_rows], tap);
-    stage(gradients, [&](int row) {
-      const bool exists = pixel + row < end && own < p.y_channels;
-      return exists ? p.y[((pixel + row) * p.groups + group) * p.y_channels + own] : T{};
-    });
-#pragma unroll
-    for (int i = 0; i < span<T> / 2; ++i) windows[threadIdx.x % tile_rows][2 * i + threadIdx.x / tile_rows] = loaded[i];
-    __syncthreads();
-    sums.template add_product<Along::depth>(windows, gradients, in_tf32);
+  const bool has_rows = element + threadIdx.x / 32 * 16 < patches.depth;
+  int now = 1;
+  // The first round only fetches.
+#pragma unroll 1
+  for (std::int64_t next = start; next - span<T> < end; next += span<T>, now = 1 - now) {
+    finish_staging();
+    if (next < end) {
+      for (int i = 0; i < side_by_side && element + i * span<T> < patches.depth; ++i) {
+        stage(windows[1 - now][i], mode.x_in_packs, [&](int row, int further, int column) {
+          return patches.find(anchors[1 - now][row + further], patches.tap(group, element + i * span<T> + column));
+        });
+      }
+      stage(gradients[1 - now], mode.y_in_packs,
+            Corner<const T>(p.y + (next * p.groups + group) * p.y_channels + channel, p.groups * p.y_channels,
+                            end - next, p.y_channels - channel));
+      if (threadIdx.x < span<T>) anchors[now][threadIdx.x] = patches.anchor(next + span<T> + threadIdx.x);
+    }
+    if (next > start && has_rows) sums.add_transposed_product(windows[now], gradients[now], mode.in_tf32);
   }
 
   float* out = shares.partial_sums + blockIdx.y * shares.size + (group * p.y_channels + channel) * p.patch + element;
@@ -185,30 +183,35 @@ __global__ void __launch_bounds__(tile_threads)
   });
 }
 
-constexpr int adders = 8;
+constexpr int parts_of_adder = 16;  ///< at a time
 
 /// A few neighbouring threads add up the parts of each element.
 template <class T>
-__global__ void add_parts_kernel(T* weight, Shares shares, std::int64_t parts) {
+__global__ void add_parts_kernel(const float* partial_sums, std::int64_t parts, std::int64_t size, int adders, T* out) {
   const std::int64_t i = thread_number() / adders;
   float sum = 0;
-#pragma unroll 4
-  for (std::int64_t part = threadIdx.x % adders; i < shares.size && part < parts; part += adders)
-    sum += shares.partial_sums[part * shares.size + i];
+#pragma unroll 1
+  for (int first = threadIdx.x % adders; i < size && first < parts; first += parts_of_adder * adders) {
+#pragma unroll
+    for (int j = 0; j < parts_of_adder; ++j) {
+      const int part = first + j * adders;
+      sum += part < parts ? partial_sums[part * size + i] : 0;
+    }
+  }
   sum = sum_over_team(sum, adders);
-  if (i < shares.size && threadIdx.x % adders == 0) weight[i] = T(sum);
+  if (i < size && threadIdx.x % adders == 0) out[i] = T(sum);
 }
 
 template <class T, bool Transposed>
-void convolve(const Queue& queue, const ConvolutionProblem<T>& p, bool in_tf32) {
+void convolve(const Queue& queue, const ConvolutionProblem<T>& p, Mode mode) {
   const Patches<T, Transposed> patches(p);
   const std::int64_t spans = ceil_div(Transposed ? p.x_channels : p.y_channels, span<T>);
   launch(queue, convolution_kernel<T, Transposed>, grid_of(ceil_div(patches.pixels, tile_rows) * p.groups * spans),
-         tile_threads, p, patches, static_cast<int>(spans), in_tf32);
+         tile_threads, p, patches, Divisor(spans), Divisor(p.groups), mode);
 }
 
 template <class T>
-void find_weight_gradient(Queue& queue, const ConvolutionProblem<T>& p, bool in_tf32) {
+void find_weight_gradient(Queue& queue, const ConvolutionProblem<T>& p, Mode mode, const Value& gradient) {
   const std::int64_t tiles = ceil_div(p.patch, tile_rows);
   const std::int64_t spans = ceil_div(p.y_channels, span<T>);
   const std::int64_t blocks = tiles * spans * p.groups;
@@ -216,23 +219,35 @@ void find_weight_gradient(Queue& queue, const ConvolutionProblem<T>& p, bool in_
   const std::int64_t pixels =
       span<T> * std::max<std::int64_t>(ceil_div(steps, ceil_div(4 * queue.multiprocessors, blocks)), 2);
   const std::int64_t parts = ceil_div(p.y_pixels(), pixels);
-  const std::int64_t size = p.groups * p.y_channels * p.patch;
+  const std::int64_t size = gradient.numel();
   const Shares shares{static_cast<int>(tiles), static_cast<int>(spans), pixels, size,
                       queue.scratch<float>(parts * size)};
   launch(queue, weight_gradient_kernel<T>, {grid_of(blocks), static_cast<unsigned>(parts)}, tile_threads, p,
-         Patches<T, false>(p), shares, in_tf32);
-  launch(queue, add_parts_kernel<T>, grid_of(ceil_div(size * adders, block_size)), block_size, p.weight, shares, parts);
+         Patches<T, false>(p), shares, mode);
+  add_parts(queue, shares.partial_sums, parts, gradient);
 }
 
 }  // namespace
 
+void add_parts(const Queue& queue, const float* partial_sums, std::int64_t parts, const Value& gradient) {
+  const int adders = team_for(ceil_div(parts, parts_of_adder), 32);
+  const std::int64_t size = gradient.numel();
+  visit_f32_or_bf16(gradient.dtype, [&]<class T> {
+    launch(queue, add_parts_kernel<T>, grid_of(ceil_div(size * adders, block_size)), block_size, partial_sums, parts,
+           size, adders, gradient.data<T>());
+  });
+}
+
 void convolution(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
-  const bool in_tf32 = queue.uses_tf32(inputs[0].dtype);
+  if (convolve_if_thin(queue, op, inputs, outputs)) return;
   visit_f32_or_bf16(inputs[0].dtype, [&]<class T> {
     const ConvolutionProblem<T> problem(op, inputs, outputs);
-    if (op.id == OpId::convolution) return convolve<T, false>(queue, problem, in_tf32);
-    if (op.id == OpId::transposed_convolution) return convolve<T, true>(queue, problem, in_tf32);
-    find_weight_gradient(queue, problem, in_tf32);
+    const Mode mode{queue.uses_tf32(inputs[0].dtype),
+                    problem.x_channels % pack_size<T> == 0 && are_aligned(16, problem.x, problem.weight),
+                    problem.y_channels % pack_size<T> == 0 && are_aligned(16, problem.y)};
+    if (op.id == OpId::convolution) return convolve<T, false>(queue, problem, mode);
+    if (op.id == OpId::transposed_convolution) return convolve<T, true>(queue, problem, mode);
+    find_weight_gradient(queue, problem, mode, outputs[0]);
   });
 }
 

@@ -77,6 +77,10 @@ AUTODIFF_TEST(Kernels, Convolve) {
   check({2, 130, 5, 7}, {3, 130, 1, 1}, {.stride = 3, .padding = 2});
   check({3, 4, 17, 23}, {80, 4, 2, 3}, {.padding = {0, 4}});
   check({2, 3, 6, 7}, {4, 3, 4, 2}, {.padding = "same"});
+  check({2, 70, 6, 43}, {105, 2, 5, 3}, {.stride = {1, 2}, .padding = {1, 4}, .dilation = {1, 2}, .groups = 35});
+  check({3, 2, 9, 75}, {3, 2, 2, 4}, {.stride = {3, 1}, .padding = 2, .dilation = {2, 1}});
+  check({3, 24, 13, 11}, {72, 24, 3, 3}, {.padding = 1});
+  check({2, 16, 19, 14}, {48, 8, 3, 2}, {.stride = {2, 3}, .padding = {2, 1}, .dilation = {2, 1}, .groups = 2});
   expect_like_decomposition(
       device,
       [](const Tensors& t) {
@@ -110,7 +114,7 @@ AUTODIFF_TEST(Kernels, Attend) {
     std::int64_t queries, keys, features, width;
   };
   for (const Sizes& n : {Sizes{64, 64, 32, 32}, Sizes{131, 131, 64, 64}, Sizes{70, 150, 7, 75}, Sizes{150, 33, 136, 8},
-                         Sizes{1, 97, 16, 16}}) {
+                         Sizes{1, 97, 16, 16}, Sizes{200, 270, 24, 40}}) {
     const BoolTensor mask = BoolTensor::bernoulli({2, 1, n.queries, n.keys}, 0.5, on()) &
                             (IntTensor::arange(n.queries, on()) != 5).unsqueeze(1);
     for (const nn::AttentionOptions& options : {nn::AttentionOptions{},
