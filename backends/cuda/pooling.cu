@@ -1,68 +1,53 @@
-// A thread takes one element of the result. For a gradient it visits the windows that cover its cell, so that no two
-// threads add to one sum.
+// A thread takes four channels of one pixel of the result, or one if they do not divide so. For a gradient it visits
+// the windows that cover its cell, so that no two threads add to one sum.
 
 #include "cuda/launch.cuh"
+#include "cuda/packs.cuh"
+#include "cuda/window_axis.cuh"
 #include "src/scalar_functions.hpp"
 
 namespace kindling::detail::cuda {
 namespace {
 
-/// Calls `f(position, cell)` for the cells of the window at `place` that are no padding.
-struct CellsOfWindow {
-  template <class F>
-  __device__ void operator()(const attr::Slide& slide, std::int64_t place, F f) const {
-    for (std::int64_t cell = 0; cell < slide.window; ++cell) {
-      const std::int64_t position = place * slide.step - slide.padding + cell * slide.dilation;
-      if (position >= 0 && position < slide.size) f(position, cell);
-    }
-  }
-};
-
-/// Calls `f(place, cell)` for the windows that cover `position`.
-struct WindowsOverCell {
-  template <class F>
-  __device__ void operator()(const attr::Slide& slide, std::int64_t position, F f) const {
-    const std::int64_t padded = position + slide.padding;
-    for (std::int64_t place = min(padded / slide.step, slide.count - 1); place >= 0; --place) {
-      const std::int64_t distance = padded - place * slide.step;
-      if (distance > (slide.window - 1) * slide.dilation) return;
-      const std::int64_t cell = slide.dilation == 1 ? distance : distance / slide.dilation;
-      if (cell * slide.dilation == distance) f(place, cell);
-    }
-  }
-};
-
-template <class T, class Neighbours>
+template <class T, int Size, bool IsGradient>
 struct Pool {
   __device__ void operator()(std::int64_t i) const {
-    const std::int64_t pixel = i / channels;
-    const std::int64_t line = pixel / out_width;
-    const std::int64_t image = line / out_height;
-    float result = id == OpId::max_pool ? -HUGE_VALF : 0;
-    int leader = -1;
-    Neighbours()(sliding.down, line - image * out_height, [&](std::int64_t row, std::int64_t cell_row) {
-      Neighbours()(sliding.across, pixel - line * out_width, [&](std::int64_t column, std::int64_t cell_column) {
-        const std::int64_t at = ((image * in_height + row) * in_width + column - pixel) * channels + i;
-        const auto cell = static_cast<int>(cell_row * sliding.across.window + cell_column);
-        const float value = in[at];
-        if (id != OpId::max_pool) {
-          if (id != OpId::max_pool_gradient || which[at] == cell) result += value;
-        } else if (leader < 0 || (!(value <= result) && !scalar::isnan(result))) {
-          result = value;
-          leader = cell;
+    const auto [pixel, channel] = by_channels.divide(i * Size);
+    const auto [line, own_column] = across.by_own.divide(pixel);
+    const auto [image, own_row] = down.by_own.divide(line);
+    Pack<float, Size> results;
+    Pack<int, Size> leaders;
+    for (float& result : results.at) result = !IsGradient && which ? -HUGE_VALF : 0;
+    for (int& leader : leaders.at) leader = -1;
+    down.for_each_source(down.origin(own_row), [&](int row, int cell_row) {
+      across.for_each_source(across.origin(own_column), [&](int column, int cell_column) {
+        const std::int64_t at = ((image * down.other + row) * across.other + column) * channels + channel;
+        const int cell = cell_row * across.window + cell_column;
+        const auto values = load_pack<Size>(in + at);
+        if (IsGradient && which) leaders = load_pack<Size>(which + at);
+#pragma unroll
+        for (int j = 0; j < Size; ++j) {
+          const float value = values.at[j];
+          float& result = results.at[j];
+          if (IsGradient || !which) {
+            if (!which || leaders.at[j] == cell) result += value;
+          } else if (leaders.at[j] < 0 || (!(value <= result) && !scalar::isnan(result))) {
+            result = value;
+            leaders.at[j] = cell;
+          }
         }
       });
     });
-    out[i] = T(result);
-    if (id == OpId::max_pool) which[i] = leader;
+    if (!IsGradient && which) store_pack(which + i * Size, leaders);
+    store_pack(out + i * Size, narrowed<T>(results));
   }
 
-  OpId id;
-  attr::Sliding sliding;
+  WindowAxis<IsGradient> down, across;
   const T* in;
   T* out;
-  std::int32_t* which;
-  std::int64_t in_height, in_width, out_height, out_width, channels;
+  std::int32_t* which;  ///< null for sums
+  std::int64_t channels;
+  Divisor by_channels;
 };
 
 }  // namespace
@@ -70,15 +55,24 @@ struct Pool {
 void pool(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
   const Value& in = inputs[0];
   const Value& out = outputs[0];
+  const auto& sliding = op.get<attr::Sliding>();
+  const std::int64_t channels = in.shape[3];
   const bool is_gradient = op.id == OpId::max_pool_gradient || op.id == OpId::sum_pool_gradient;
+  const Inputs with_which = is_gradient ? inputs : outputs;
+  std::int32_t* which =
+      op.id == OpId::max_pool || op.id == OpId::max_pool_gradient ? with_which.back().data<std::int32_t>() : nullptr;
   visit_f32_or_bf16(in.dtype, [&]<class T> {
-    const auto run = [&]<class Neighbours>(Neighbours, const Value& which) {
-      for_each(
-          queue, out.numel(),
-          Pool<T, Neighbours>{op.id, op.get<attr::Sliding>(), in.data<T>(), out.data<T>(), which.data<std::int32_t>(),
-                              in.shape[1], in.shape[2], out.shape[1], out.shape[2], in.shape[3]});
+    const auto run = [&]<int Size, bool IsGradient> {
+      for_each(queue, out.numel() / Size,
+               Pool<T, Size, IsGradient>{WindowAxis<IsGradient>(sliding.down), WindowAxis<IsGradient>(sliding.across),
+                                         in.data<T>(), out.data<T>(), which, channels, Divisor(channels)});
     };
-    is_gradient ? run(WindowsOverCell(), inputs.back()) : run(CellsOfWindow(), outputs.back());
+    const auto run_in_packs_of = [&]<int Size> {
+      is_gradient ? run.template operator()<Size, true>() : run.template operator()<Size, false>();
+    };
+    const bool in_packs =
+        channels % 4 == 0 && are_aligned(4 * sizeof(T), in.data(), out.data()) && are_aligned(16, which);
+    in_packs ? run_in_packs_of.template operator()<4>() : run_in_packs_of.template operator()<1>();
   });
 }
 

@@ -98,6 +98,7 @@ AUTODIFF_TEST(Kernels, Pool) {
                    nn::avg_pool2d(t[0], {3, 4}, {.stride = {2, 5}, .padding = 1, .ceil_mode = true})};
   };
   expect_like_decomposition(device, layer, {{5, 37, 21, 18}});
+  expect_like_decomposition(device, layer, {{3, 12, 11, 14}});
   expect_like_decomposition(device, layer, {{2, 1, 4, 9}});
 }
 
