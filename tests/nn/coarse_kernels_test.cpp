@@ -102,6 +102,16 @@ AUTODIFF_TEST(Kernels, Pool) {
   expect_like_decomposition(device, layer, {{2, 1, 4, 9}});
 }
 
+AUTODIFF_TEST(Kernels, TakeRows) {
+  const Layer layer = [](const Tensors& t) {
+    const Shape row = t[1].shape();
+    return Tensors{nn::layer_norm(t[0], row, t[1], t[2]), nn::layer_norm(t[0], row),
+                   nn::rms_norm(t[0], row, t[1], 1e-6), nn::softmax(t[0], 1), nn::log_softmax(t[0], 1)};
+  };
+  for (const std::int64_t length : {4, 20, 37, 128, 388, 516, 1540, 2051, 8192, 8196})
+    expect_like_decomposition(device, layer, {{35, length}, {length}, {length}});
+}
+
 AUTODIFF_TEST(Kernels, NormaliseBatches) {
   const Layer layer = [](const Tensors& t) {
     return Tensors{nn::batch_norm(t[0], {}, {}, t[1], t[2], {.training = true})};
