@@ -112,6 +112,17 @@ AUTODIFF_TEST(Kernels, TakeRows) {
     expect_like_decomposition(device, layer, {{35, length}, {length}, {length}});
 }
 
+AUTODIFF_TEST(Kernels, ScoreClasses) {
+  for (const Shape& shape : {Shape{7, 3}, Shape{9001, 65}, Shape{37, 1031}}) {
+    const IntTensor targets = IntTensor::randint(shape[1], {shape[0]}, on());
+    const Layer layer = [&](const Tensors& t) {
+      return Tensors{nn::cross_entropy(t[0], targets, {.ignore_index = 1}),
+                     nn::cross_entropy(t[0], targets, {.reduction = Reduction::none, .label_smoothing = 0.25})};
+    };
+    expect_like_decomposition(device, layer, {shape});
+  }
+}
+
 AUTODIFF_TEST(Kernels, NormaliseBatches) {
   const Layer layer = [](const Tensors& t) {
     return Tensors{nn::batch_norm(t[0], {}, {}, t[1], t[2], {.training = true})};
