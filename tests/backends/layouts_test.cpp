@@ -63,5 +63,20 @@ BACKEND_TEST(Layouts, GatherTakesAnyRows) {
   }
 }
 
+BACKEND_TEST(Layouts, SumsRunAlongAndAcrossAnyRows) {
+  for (const DType dtype : {DType::f32, DType::bf16}) {
+    for (const Shape& shape : {Shape{65539, 16}, {1031, 1040}, {3, 350000}}) {
+      for (const Tensor& x : views_of(shape[0], shape[1], on(dtype))) {
+        const Tensor wide = x.cast(DType::f64);
+        for (const Axes& axes : {Axes{0}, Axes{1}, Axes{0, 1}}) {
+          expect_same(x.sum(axes), wide.sum(axes).cast(dtype), exactly);
+          expect_same(x.mean(axes), wide.mean(axes).cast(dtype), {.relative = dtype == DType::f32 ? 0x1p-22 : 0x1p-7});
+          expect_same((x > 0).sum(axes), (x > 0).to_int().sum(axes));
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace kindling::test
