@@ -78,5 +78,21 @@ BACKEND_TEST(Layouts, SumsRunAlongAndAcrossAnyRows) {
   }
 }
 
+BACKEND_TEST(Layouts, RowsAreScatteredInOrderIntoFewPlacesOrMany) {
+  constexpr std::int64_t length = 4500;
+  constexpr std::int64_t columns = 131;
+  const Tensor source = Tensor::randn({length, columns}, on());
+  const std::vector<float> terms = source.to_vector();
+  for (const std::int64_t places : {2, 67, 4001}) {
+    const IntTensor index = IntTensor::randint(1, places, {length, 1}, on());
+    const std::vector<std::int64_t> rows = index.to_vector();
+    const Tensor start = Tensor::randn({places, columns}, on());
+    std::vector<float> sums = start.to_vector();
+    for (std::int64_t i = 0; i < length * columns; ++i) sums[rows[i / columns] * columns + i % columns] += terms[i];
+    expect_same(scatter_add(start, 0, index.expand({length, columns}), source), Tensor::from(sums, {places, columns}),
+                exactly);
+  }
+}
+
 }  // namespace
 }  // namespace kindling::test
