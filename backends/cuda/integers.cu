@@ -33,22 +33,6 @@ struct Unpack {
   std::int64_t row_bits, row_bytes;
 };
 
-template <class Word>
-struct Hamming {
-  __device__ void operator()(std::int64_t i) const {
-    const Word* mine = a + i / columns * words;
-    const Word* other = b + i % columns * words;
-    int distance = 0;
-    for (std::int64_t w = 0; w < words; ++w) distance += scalar::count_ones(scalar::bitwise_xor(mine[w], other[w]));
-    out[i] = distance;
-  }
-
-  const Word* a;
-  const Word* b;
-  std::int32_t* out;
-  std::int64_t columns, words;
-};
-
 template <class T>
 struct Multiply {
   __device__ void operator()(std::int64_t i) const {
@@ -79,15 +63,6 @@ void unpack_bits(Queue& queue, const Op& /*op*/, Inputs inputs, Inputs outputs) 
   const Unpack unpack{inputs[0].data<std::uint8_t>(), outputs[0].data<std::uint8_t>(), outputs[0].shape[-1],
                       row_bytes(inputs[0])};
   for_each(queue, outputs[0].numel(), unpack);
-}
-
-void hamming_distance(Queue& queue, const Op& /*op*/, Inputs inputs, Inputs outputs) {
-  const Value& b = inputs[1];
-  visit_width(b.dtype, [&]<class Word> {
-    for_each(
-        queue, outputs[0].numel(),
-        Hamming<Word>{inputs[0].data<Word>(), b.data<Word>(), outputs[0].data<std::int32_t>(), b.shape[0], b.shape[1]});
-  });
 }
 
 void multiply_integers(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {

@@ -1,5 +1,6 @@
 // Kernels that move several elements at once where the layout allows it, on both sides of each such rule.
 
+#include <bit>
 #include <vector>
 
 #include "kindling/ops.hpp"
@@ -91,6 +92,27 @@ BACKEND_TEST(Layouts, RowsAreScatteredInOrderIntoFewPlacesOrMany) {
     for (std::int64_t i = 0; i < length * columns; ++i) sums[rows[i / columns] * columns + i % columns] += terms[i];
     expect_same(scatter_add(start, 0, index.expand({length, columns}), source), Tensor::from(sums, {places, columns}),
                 exactly);
+  }
+}
+
+BACKEND_TEST(Layouts, HammingDistancesOfCodesOfAnyLength) {
+  for (const std::int64_t bytes : {1, 7, 32, 44, 70}) {
+    for (const std::int64_t shift : {0, 1}) {
+      const auto codes = [&](std::int64_t rows) {
+        return IntTensor::rand({rows * bytes + 1}, on(DType::u8)).narrow(0, shift, rows * bytes).reshape({rows, bytes});
+      };
+      const IntTensor a = codes(43);
+      const IntTensor b = codes(259);
+      const std::vector<std::uint8_t> left = a.to_vector<std::uint8_t>();
+      const std::vector<std::uint8_t> right = b.to_vector<std::uint8_t>();
+      std::vector<std::int64_t> distances(a.size(0) * b.size(0));
+      for (std::int64_t i = 0; i < std::ssize(distances); ++i) {
+        for (std::int64_t byte = 0; byte < bytes; ++byte)
+          distances[i] +=
+              std::popcount<std::uint8_t>(left[i / b.size(0) * bytes + byte] ^ right[i % b.size(0) * bytes + byte]);
+      }
+      expect_values(hamming_distance(a, b), distances);
+    }
   }
 }
 
