@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "kindling/detail/text_file.hpp"
 #include "kindling/detail/value_ops.hpp"
 
 namespace kindling::detail {
@@ -110,6 +111,28 @@ void OutputFile::commit() {
   // Not every file system can sync a directory, and by now the new file is whole and in place.
   const Descriptor directory(::open((directory_ + ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (directory.get() >= 0) ::fsync(directory.get());
+}
+
+void write_text(std::string_view caller, const std::string& path, std::string_view text) {
+  try {
+    OutputFile file(path);
+    file.append(text);
+    file.commit();
+  } catch (const FileFault& fault) {
+    fail(caller, "cannot write ", printable(path), ": ", fault.what());
+  }
+}
+
+void create_folders(std::string_view caller, const std::string& path) {
+  try {
+    for (std::size_t end = 0; end != std::string::npos;) {
+      end = path.find('/', end + 1);
+      if (::mkdir(path.substr(0, end).c_str(), 0777) != 0 && errno != EEXIST) reject_with_errno();
+    }
+    if (::access((path + "/.").c_str(), W_OK) != 0) reject_with_errno();
+  } catch (const FileFault& fault) {
+    fail(caller, "cannot write in the folder ", printable(path), ": ", fault.what());
+  }
 }
 
 void for_each_piece(const Value& tensor, const std::function<void(std::span<const std::byte>)>& visit) {
