@@ -37,6 +37,14 @@ Drawn draw_epoch(NumberLoader& loader) {
   return batches;
 }
 
+TEST(Dataset, AShardMakesOnlyItsOwnSamples) {
+  std::vector<std::int64_t> made;
+  NumberLoader loader(Numbers{7, [&](std::int64_t i) { made.push_back(i); }},
+                      {.batch_size = 4, .num_workers = 0, .shard = {1, 2}});
+  EXPECT_EQ(draw_epoch(loader).size(), 2U);
+  EXPECT_EQ(made, (std::vector<std::int64_t>{2, 3, 6}));
+}
+
 BACKEND_TEST(Dataset, GivesTheBatchesThatTensorsWould) {
   for (const int workers : {0, 1, 3}) {
     for (const bool shuffle : {false, true}) {

@@ -165,6 +165,40 @@ TEST(Loader, AllocatesNothingButShuffledBatches) {
   }
 }
 
+BACKEND_TEST(Loader, ShardsJoinIntoTheWholeBatches) {
+  for (const bool shuffle : {false, true}) {
+    data::LoaderOptions options{.batch_size = 8, .shuffle = shuffle, .device = device, .seed = 1};
+    Counting whole = counting(19, options);
+    Batches joined(3);
+    for (int index = 0; index < 3; ++index) {
+      options.shard = {index, 3};
+      Counting shard = counting(19, options);
+      const Batches batches = epoch_of(shard);
+      ASSERT_EQ(batches.size(), 3U);
+      EXPECT_EQ(batches[0].size(), index < 2 ? 3U : 2U);
+      for (int i = 0; i < 3; ++i) joined[i].insert(joined[i].end(), batches[i].begin(), batches[i].end());
+    }
+    EXPECT_EQ(joined, epoch_of(whole));
+  }
+  expect_error([] { counting(9, {.batch_size = 4, .shard = {0, 2}}); }, {"only 1 of the 9 samples", "drop_last"});
+  expect_error([] { counting(9, {.batch_size = 1, .shard = {0, 2}}); }, {"batch_size is 1", "at least 2"});
+  expect_error([] { counting(8, {.batch_size = 4, .shard = {2, 2}}); }, {"no shard 2 of 2"});
+}
+
+// A GPU gathers 16 MB at a time: here three batches.
+BACKEND_TEST(Loader, LargeSamplesStayWithTheirLabels) {
+  const IntTensor labels = IntTensor::arange(23, on());
+  data::Loader loader(std::tuple{labels.unsqueeze(1).expand({23, 300'000}), labels},
+                      {.batch_size = 2, .shuffle = true, .seed = 1});
+  Counting expected = counting(23, {.batch_size = 2, .shuffle = true, .seed = 1});
+  Batches batches;
+  for (const auto& [rows, samples] : loader) {
+    expect_same(rows.amax(1), samples);
+    batches.push_back(samples.to_vector());
+  }
+  EXPECT_EQ(batches, epoch_of(expected));
+}
+
 TEST(Loader, ExplainsMisuse) {
   expect_error([] { counting(3, {.batch_size = 0}); }, {"batch_size is 0"});
   expect_error([] { Counting(std::tuple{IntTensor()}).size(); }, {"tensor 0 is undefined"});

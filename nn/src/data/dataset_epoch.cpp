@@ -72,9 +72,9 @@ Values DatasetEpoch::operator()(std::int64_t batch, const std::atomic<bool>& unw
   const NoGrad no_grad;
   const Autocast as_on_any_worker(DType::f32);
   const std::int64_t first = start.sample + batch * batch_size;
-  const std::int64_t end = first + std::min(batch_size, sample_count - first);
+  const SampleRun own = SampleRun{first, std::min(batch_size, sample_count - first)}.slice(shard);
   Collator collator;
-  for (std::int64_t i = first; i < end && !unwanted; ++i) {
+  for (std::int64_t i = own.first; i < own.first + own.count && !unwanted; ++i) {
     const std::int64_t sample = order.empty() ? i : order[static_cast<std::size_t>(i)];
     const SampleRandomness randomness(start, sample);
     collator.add(sample, sample_at(sample));

@@ -26,13 +26,21 @@ std::vector<std::int64_t> shuffled_order(std::int64_t count, const LoaderBase::P
   return order;
 }
 
-const LoaderOptions& checked(const LoaderOptions& options) {
+const LoaderOptions& checked(const LoaderOptions& options, std::int64_t samples) {
   const auto require = [](const char* name, std::int64_t value, std::int64_t least) {
     if (value < least) fail("Loader", name, " is ", value, ", and must be at least ", least);
   };
   require("batch_size", options.batch_size, 1);
   require("num_workers", options.num_workers, 0);
   require("prefetch_factor", options.prefetch_factor, 1);
+  const auto [index, shards] = options.shard;
+  if (index < 0 || index >= shards) fail("Loader", "there is no shard ", index, " of ", shards, "; count from 0");
+  require("batch_size", options.batch_size, shards);
+  // A process with no batch would leave the others waiting for its gradients.
+  if (const std::int64_t rest = samples % options.batch_size; rest > 0 && rest < shards && !options.drop_last) {
+    fail("Loader", "the last batch has only ", rest, " of the ", samples, " samples, too few for ", shards,
+         " shards; set drop_last, or change batch_size");
+  }
   return options;
 }
 
@@ -43,12 +51,22 @@ std::int64_t batch_count(std::int64_t samples, const LoaderOptions& options) {
   return samples / options.batch_size + (has_short_batch ? 1 : 0);
 }
 
+/// On a GPU, launching a gather takes longer than gathering a small batch, so one launch serves many. On the CPU a
+/// batch is best gathered just before its use, while it stays in cache.
+std::int64_t batches_per_gather(const std::vector<Value>& tensors, const LoaderOptions& options) {
+  constexpr std::int64_t most_bytes = 16 << 20;
+  if (tensors[0].device().is_cpu() || options.shard.count > 1) return 1;
+  std::int64_t sample_bytes = 1;
+  for (const Value& tensor : tensors) sample_bytes += static_cast<std::int64_t>(tensor.bytes()) / tensor.shape[0];
+  return std::max<std::int64_t>(most_bytes / sample_bytes / options.batch_size, 1);
+}
+
 }  // namespace
 
 LoaderBase::LoaderBase(std::vector<Value> tensors, const LoaderOptions& options)
     : tensors_(std::move(tensors)),
       sample_count_(detail::common_sample_count("Loader", tensors_)),
-      options_(checked(options)) {
+      options_(checked(options, sample_count_)) {
   for (Value& tensor : tensors_) {
     if (!options.device && tensor.device().hardware() != tensors_[0].device().hardware()) {
       fail("Loader", "the tensors are on ", tensors_[0].device(), " and ", tensor.device(), "; choose with {.device}");
@@ -60,7 +78,7 @@ LoaderBase::LoaderBase(std::vector<Value> tensors, const LoaderOptions& options)
 }
 
 LoaderBase::LoaderBase(std::int64_t sample_count, detail::SampleFunction sample_at, const LoaderOptions& options)
-    : sample_at_(std::move(sample_at)), sample_count_(sample_count), options_(checked(options)) {
+    : sample_at_(std::move(sample_at)), sample_count_(sample_count), options_(checked(options, sample_count_)) {
   if (sample_count < 0) fail("Loader", "the dataset's size() is ", sample_count, ", and must not be negative");
   position_.seed = options.seed ? *options.seed : draw_seed();  // even unshuffled samples may draw random numbers
 }
@@ -104,25 +122,45 @@ Values LoaderBase::next_batch(Pass& pass) {
   return batch;
 }
 
+void LoaderBase::for_each(const std::function<bool(const Values&)>& visit) {
+  for (Pass pass = start_pass();;) {
+    const Values batch = next_batch(pass);
+    if (batch.empty() || !visit(batch)) return;
+  }
+}
+
 Values LoaderBase::slice_tensors(Pass& pass, std::int64_t count) const {
-  const std::int64_t first = pass.position.sample;
+  const detail::SampleRun own = detail::SampleRun{pass.position.sample, count}.slice(options_.shard);
   Values batch;
-  if (options_.shuffle) {
-    if (!pass.order.defined()) {
-      const Device hardware = tensors_[0].device().hardware();
-      pass.order = IntTensor::from(shuffled_order(sample_count_, pass.position)).to_device(hardware).raw();
-    }
-    const Value samples = detail::narrow(pass.order, 0, first, count);
-    for (const Value& tensor : tensors_) batch.emplace_back(detail::select_along(tensor, 0, samples));
-  } else {
-    for (const Value& tensor : tensors_) batch.emplace_back(detail::narrow(tensor, 0, first, count));
+  if (!options_.shuffle) {
+    for (const Value& tensor : tensors_) batch.emplace_back(detail::narrow(tensor, 0, own.first, own.count));
+    return batch;
+  }
+  if (pass.gathered.empty() || own.first + own.count > pass.first_gathered + pass.gathered[0].shape[0]) {
+    gather(pass, own.first, std::min(own.count * batches_per_gather(tensors_, options_), sample_count_ - own.first));
+  }
+  for (const Value& run : pass.gathered) {
+    batch.emplace_back(detail::narrow(run, 0, own.first - pass.first_gathered, own.count));
   }
   return batch;
 }
 
+void LoaderBase::gather(Pass& pass, std::int64_t first, std::int64_t count) const {
+  if (!pass.order.defined()) {
+    const Device hardware = tensors_[0].device().hardware();
+    pass.order = IntTensor::from(shuffled_order(sample_count_, pass.position)).to_device(hardware).raw();
+  }
+  const Value samples = detail::narrow(pass.order, 0, first, count);
+  pass.gathered = {};  // so that the next run can reuse the memory
+  Values gathered;
+  for (const Value& tensor : tensors_) gathered.emplace_back(detail::select_along(tensor, 0, samples));
+  pass.gathered = std::move(gathered);
+  pass.first_gathered = first;
+}
+
 Values LoaderBase::fetch_samples(Pass& pass) const {
   if (!pass.prefetcher) {
-    detail::DatasetEpoch epoch{sample_at_, sample_count_, options_.batch_size, pass.position};
+    detail::DatasetEpoch epoch{sample_at_, sample_count_, options_.batch_size, options_.shard, pass.position};
     if (options_.shuffle) epoch.order = shuffled_order(sample_count_, pass.position);
     const std::int64_t batches = batch_count(sample_count_ - pass.position.sample, options_);
     pass.prefetcher =

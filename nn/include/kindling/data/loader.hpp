@@ -35,6 +35,14 @@ struct BatchOf<D> {
 
 namespace data {
 
+/// Which slice of every batch is for this process, when several train together.
+struct Shard {
+  int index = 0;
+  int count = 1;
+
+  bool operator==(const Shard&) const = default;
+};
+
 struct LoaderOptions {
   Dim batch_size = 1;
   bool shuffle = false;                              ///< into a new order in each epoch
@@ -43,6 +51,7 @@ struct LoaderOptions {
   std::optional<std::uint64_t> seed = std::nullopt;  ///< of the shuffling; by default drawn from `default_generator()`
   int num_workers = 1;      ///< threads that make a dataset's batches; with 0 the loop makes each as it needs it
   int prefetch_factor = 2;  ///< how many batches each of them may be ahead of the loop
+  Shard shard = {};         ///< `batch_size` counts the samples of all shards together
 };
 
 /// A `Loader` of any tensors, or of any dataset.
@@ -60,6 +69,7 @@ class LoaderBase {
   /// The number of batches in an epoch.
   std::int64_t size() const;
   std::int64_t sample_count() const { return sample_count_; }
+  const LoaderOptions& options() const { return options_; }
 
   /// Where the next batch comes from. Once a loop has ended, in any way, that is the start of the next epoch.
   Position position() const;
@@ -68,11 +78,16 @@ class LoaderBase {
   /// After a `break` or an exception, makes the next loop, or a run that is saved now, finish that loop's epoch.
   void continue_epoch() { resuming_ = true; }
 
+  /// A loop over the batches with their kinds erased. It breaks when `visit` returns false.
+  void for_each(const std::function<bool(const Values& batch)>& visit);
+
  protected:
   /// The state of one loop over the data.
   struct Pass {
     Position position;
     Value order = {};                                          ///< of the samples of tensors, if they are shuffled
+    Values gathered = {};                                      ///< a run of those samples
+    std::int64_t first_gathered = 0;                           ///< where in `order` it starts
     std::shared_ptr<detail::Prefetcher> prefetcher = nullptr;  ///< of a dataset's batches
     std::shared_ptr<void> lifetime = std::make_shared<char>();
   };
@@ -86,6 +101,7 @@ class LoaderBase {
 
  private:
   Values slice_tensors(Pass& pass, std::int64_t count) const;
+  void gather(Pass& pass, std::int64_t first, std::int64_t count) const;
   Values fetch_samples(Pass& pass) const;
 
   std::vector<Value> tensors_;
