@@ -52,27 +52,6 @@ std::vector<std::string> names_in_run(const std::vector<Parameter>& parameters, 
   return full;
 }
 
-Slots slots_of(const Checkpoint& parts, std::string_view caller) {
-  Slots slots;
-  for (const CheckpointPart& part : parts) {
-    const std::string& name = part.name();
-    if (name.empty() || name.find(',') != std::string::npos || is_within(name, "kindling")) {
-      fail(caller, "a part cannot be named \"", printable(name),
-           "\": a name is not empty, has no comma, and is not kindling");
-    }
-    for (const CheckpointPart& other : parts) {
-      if (&other != &part && is_within(other.name(), name)) {
-        fail(caller, "the names of the parts ", printable(name), " and ", printable(other.name()), " clash");
-      }
-    }
-    part.add_to(slots);
-  }
-  for (const auto& [name, optimizer] : std::exchange(slots.optimizers, {})) {
-    slots.add(optimizer->named_states_as(names_in_run(optimizer->parameters(), slots)), name);
-  }
-  return slots;
-}
-
 /// Out of a whole run, the part named "model", or else the only module. Any other file is all model.
 TensorDict model_in(TensorDict saved, const std::string& path) {
   const auto found = saved.metadata.find(modules_key);
@@ -93,6 +72,27 @@ TensorDict model_in(TensorDict saved, const std::string& path) {
 
 }  // namespace
 
+Slots detail::slots_of(const Checkpoint& parts, std::string_view caller) {
+  Slots slots;
+  for (const CheckpointPart& part : parts) {
+    const std::string& name = part.name();
+    if (name.empty() || name.find(',') != std::string::npos || is_within(name, "kindling")) {
+      fail(caller, "a part cannot be named \"", printable(name),
+           "\": a name is not empty, has no comma, and is not kindling");
+    }
+    for (const CheckpointPart& other : parts) {
+      if (&other != &part && is_within(other.name(), name)) {
+        fail(caller, "the names of the parts ", printable(name), " and ", printable(other.name()), " clash");
+      }
+    }
+    part.add_to(slots);
+  }
+  for (const auto& [name, optimizer] : std::exchange(slots.optimizers, {})) {
+    slots.add(optimizer->named_states_as(names_in_run(optimizer->parameters(), slots)), name);
+  }
+  return slots;
+}
+
 TensorDict nn::Module::state_dict() const { return slots_of(*this).to_dict(); }
 
 LoadResult nn::Module::load_state_dict(const TensorDict& dict, const LoadOptions& options) {
@@ -103,7 +103,7 @@ LoadResult nn::Module::load_state_dict(const TensorDict& dict, const LoadOptions
 void save(const std::string& path, const nn::Module& model) { detail::write_tensors("save", path, model.state_dict()); }
 
 void save(const std::string& path, const Checkpoint& parts) {
-  const Slots slots = slots_of(parts, "save");
+  const Slots slots = detail::slots_of(parts, "save");
   TensorDict dict = slots.to_dict();
   std::string& modules = dict.metadata[modules_key];
   for (const std::string& name : slots.modules) modules.append(modules.empty() ? "" : ",").append(name);
@@ -117,7 +117,7 @@ LoadResult load(const std::string& path, nn::Module& model, const LoadOptions& o
 }
 
 LoadResult load(const std::string& path, const Checkpoint& parts, const LoadOptions& options) {
-  const Slots slots = slots_of(parts, "load");
+  const Slots slots = detail::slots_of(parts, "load");
   const TensorDict saved = detail::read_tensors("load", path, {options.verify_checksum});
   // In a file that is not made of parts, a name outside them is as unexpected as any other.
   const bool has_parts = saved.metadata.contains(modules_key);

@@ -8,15 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "kindling/checkpoint.hpp"
 #include "kindling/load_options.hpp"
 #include "kindling/state.hpp"
 #include "kindling/tensor_dict.hpp"
-
-namespace kindling::optim {
-
-class Optimizer;
-
-}  // namespace kindling::optim
 
 namespace kindling::detail {
 
@@ -51,6 +46,9 @@ struct Slots {
   /// Parts that have no slots yet, since their names depend on the other parts.
   std::vector<std::pair<std::string, const optim::Optimizer*>> optimizers;
 };
+
+/// Those of all the parts. Throws, in the name of `caller`, if their names cannot stand together in a file.
+Slots slots_of(const Checkpoint& parts, std::string_view caller);
 
 /// The words for "CALLER: SUBJECT does not fit the TARGET: x is [2] in the SOURCE and [3] in the TARGET".
 struct Wording {
