@@ -113,6 +113,8 @@ Values LoaderBase::next_batch(Pass& pass) {
   if (count == 0 || (options_.drop_last && count < options_.batch_size)) {
     position_ = {pass.position.seed, pass.position.epoch + 1, 0};
     pass.prefetcher = nullptr;
+    // A GPU still has steps queued now. By the next epoch's start it would be waiting for the shuffle.
+    if (pass.order.defined() && pass.order.device().is_cuda()) order_for(position_);
     return {};
   }
 
@@ -129,7 +131,7 @@ void LoaderBase::for_each(const std::function<bool(const Values&)>& visit) {
   }
 }
 
-Values LoaderBase::slice_tensors(Pass& pass, std::int64_t count) const {
+Values LoaderBase::slice_tensors(Pass& pass, std::int64_t count) {
   const detail::SampleRun own = detail::SampleRun{pass.position.sample, count}.slice(options_.shard);
   Values batch;
   if (!options_.shuffle) {
@@ -145,11 +147,18 @@ Values LoaderBase::slice_tensors(Pass& pass, std::int64_t count) const {
   return batch;
 }
 
-void LoaderBase::gather(Pass& pass, std::int64_t first, std::int64_t count) const {
-  if (!pass.order.defined()) {
-    const Device hardware = tensors_[0].device().hardware();
-    pass.order = IntTensor::from(shuffled_order(sample_count_, pass.position)).to_device(hardware).raw();
+Value LoaderBase::order_for(const Position& position) {
+  const Position start{position.seed, position.epoch, 0};
+  if (!latest_order_.defined() || ordered_ != start) {
+    latest_order_ =
+        IntTensor::from(shuffled_order(sample_count_, start)).to_device(tensors_[0].device().hardware()).raw();
+    ordered_ = start;
   }
+  return latest_order_;
+}
+
+void LoaderBase::gather(Pass& pass, std::int64_t first, std::int64_t count) {
+  if (!pass.order.defined()) pass.order = order_for(pass.position);
   const Value samples = detail::narrow(pass.order, 0, first, count);
   pass.gathered = {};  // so that the next run can reuse the memory
   Values gathered;

@@ -100,8 +100,9 @@ class LoaderBase {
   Values next_batch(Pass& pass);
 
  private:
-  Values slice_tensors(Pass& pass, std::int64_t count) const;
-  void gather(Pass& pass, std::int64_t first, std::int64_t count) const;
+  Values slice_tensors(Pass& pass, std::int64_t count);
+  void gather(Pass& pass, std::int64_t first, std::int64_t count);
+  Value order_for(const Position& position);
   Values fetch_samples(Pass& pass) const;
 
   std::vector<Value> tensors_;
@@ -111,6 +112,8 @@ class LoaderBase {
   Position position_;
   std::weak_ptr<void> loop_;  ///< the lifetime of the loop that `position_` belongs to
   bool resuming_ = false;
+  Value latest_order_;
+  Position ordered_;  ///< the start of the epoch that `latest_order_` is for
 };
 
 /// Cuts tensors with one first axis, or a `Dataset`, into batches: `for (auto [x, y] : loader)`. Each loop is a new
