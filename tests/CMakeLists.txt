@@ -10,7 +10,7 @@ target_compile_options(kindling_test_support PUBLIC -O0)
 kindling_set_warnings(kindling_test_support)
 
 # One program for each folder: tests/tensor/*.cpp becomes test_tensor.
-foreach(suite tensor files backends capture autograd nn data)
+foreach(suite tensor files backends capture autograd nn data train)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   if(sources)
     add_executable(test_${suite} ${sources})
