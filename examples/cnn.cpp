@@ -28,7 +28,7 @@ nn::Sequential make_model() {
   };
 }
 
-void train(const nn::Sequential& model, const Images& images, Device device) {
+void learn(const nn::Sequential& model, const Images& images, Device device) {
   data::Loader loader(std::tuple{images.pixels, images.labels}, {.batch_size = 128, .shuffle = true, .device = device});
   optim::AdamW optimizer(model.parameters(), {.lr = optim::one_cycle_lr(3e-3, epochs * loader.size())});
   const auto step = compile([&](const Tensor& x, const IntTensor& y) {
@@ -64,7 +64,7 @@ int main(int argc, char** argv) try {
   const auto [training, test] = read_data_set(argv[1]);
   nn::Sequential model = make_model();
   model.to(device);
-  train(model, training, device);
+  learn(model, training, device);
 
   model.eval();
   const double reached = accuracy(model, test, device);

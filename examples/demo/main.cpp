@@ -27,7 +27,7 @@ struct Classifier : nn::Module {
   KINDLING_FIELDS(first, second, head)
 };
 
-void train(Classifier& model, const Images& images, int epochs, Device device) {
+void learn(Classifier& model, const Images& images, int epochs, Device device) {
   data::Loader loader(std::tuple{images.pixels, images.labels}, {.batch_size = 128, .shuffle = true, .device = device});
   const std::int64_t batches = loader.size();
   const std::int64_t steps = epochs * batches;
@@ -72,7 +72,7 @@ void run(const Options& options) {
               std::to_string(training.labels.numel()).c_str());
   Classifier model;
   model.to(device);
-  train(model, training, options.epochs, device);
+  learn(model, training, options.epochs, device);
 
   const Tensor pixels = test.pixels.to_device(device);
   const IntTensor predictions = predict(model, pixels);

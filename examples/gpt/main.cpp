@@ -84,7 +84,7 @@ optim::AdamW make_optimizer(const gpt::Model& model, int steps) {
 }
 
 /// Leaves the model as it was at its best validation loss.
-void train(gpt::Model& model, const Text& text, const Recipe& recipe) {
+void learn(gpt::Model& model, const Text& text, const Recipe& recipe) {
   optim::AdamW optimizer = make_optimizer(model, recipe.steps);
   const IntTensor passages = text.training.unfold(0, recipe.sizes.context + 1, 1);
   const auto step = compile([&] {
@@ -140,7 +140,7 @@ int main(int argc, char** argv) try {
   }
   gpt::Model model(text.alphabet.size(), recipe.sizes);
   model.to(device);
-  train(model, text, recipe);
+  learn(model, text, recipe);
 
   model.eval();
   std::printf("\n%s\n", sample(model, text, 400).c_str());

@@ -71,7 +71,7 @@ std::vector<std::string> choose_inputs(const data::Table& table) {
 }
 
 /// Returns the score on the rows that were held out, in percent.
-double train(const Options& options, Device device) {
+double learn(const Options& options, Device device) {
   const data::Table all = data::read_csv(options.file, options.csv);
   const std::string& target = options.target;
   const data::Table table = all.drop_missing({target});
@@ -154,7 +154,7 @@ int main(int argc, char** argv) try {
     predict(options, device);
     return 0;
   }
-  const double score = train(options, autodiff(device));
+  const double score = learn(options, autodiff(device));
   return !options.min_score || score >= *options.min_score ? 0 : 1;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

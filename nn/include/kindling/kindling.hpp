@@ -1,6 +1,7 @@
 #pragma once
 
-// All of Kindling, but for the opt-in adapter <kindling/eigen.hpp>.
+// All of Kindling, but for the opt-in <kindling/eigen.hpp>, <kindling/distributed/mpi.hpp> and
+// <kindling/distributed/nccl.hpp>.
 
 #include "kindling/autodiff.hpp"
 #include "kindling/backend.hpp"
@@ -14,6 +15,7 @@
 #include "kindling/data/split.hpp"
 #include "kindling/data/standardizer.hpp"
 #include "kindling/derivatives.hpp"
+#include "kindling/distributed/process_group.hpp"
 #include "kindling/flag.hpp"
 #include "kindling/gradcheck.hpp"
 #include "kindling/modes.hpp"
@@ -34,6 +36,7 @@
 #include "kindling/nn/recurrent.hpp"
 #include "kindling/nn/sequential.hpp"
 #include "kindling/nn/softmax.hpp"
+#include "kindling/nn/summary.hpp"
 #include "kindling/nn/transformer.hpp"
 #include "kindling/nn/upsample.hpp"
 #include "kindling/ops.hpp"
@@ -53,3 +56,11 @@
 #include "kindling/state.hpp"
 #include "kindling/tensor_files.hpp"
 #include "kindling/threads.hpp"
+#include "kindling/train/check_fields.hpp"
+#include "kindling/train/early_stopping.hpp"
+#include "kindling/train/fit.hpp"
+#include "kindling/train/history.hpp"
+#include "kindling/train/interrupt.hpp"
+#include "kindling/train/metrics.hpp"
+#include "kindling/train/progress_bar.hpp"
+#include "kindling/train/tensorboard.hpp"

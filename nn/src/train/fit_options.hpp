@@ -1,0 +1,81 @@
+#pragma once
+
+// What `fit` works out from its options before it trains, so that a mistake in them costs no epoch.
+
+#include <algorithm>
+#include <string>
+
+#include "kindling/detail/file_input.hpp"
+#include "kindling/train/fit.hpp"
+#include "src/optim/settings.hpp"
+#include "src/slots.hpp"
+
+namespace kindling::train {
+
+inline void check_options(const data::LoaderBase& loader, const FitOptions& options) {
+  using detail::fail;
+  optim::at_least(0, "fit", "epochs", options.epochs);
+  optim::at_least(0, "fit", "save_every", options.save_every);
+  if (options.patience) optim::at_least(1, "fit", "patience", *options.patience);
+  if (options.save_every > 0 && options.folder.empty()) fail("fit", "save_every needs a folder to save in");
+  if (loader.size() == 0) fail("fit", "the loader has no batches");
+  if (options.validation == &loader) fail("fit", "validation needs a loader of its own");
+  if (options.validation != nullptr && options.validation->size() == 0)
+    fail("fit", "the validation loader has no batches");
+
+  const data::Shard own = options.group != nullptr ? options.group->shard() : data::Shard{};
+  const auto check_shard = [&](const char* which, data::Shard shard) {
+    if (shard == own) return;
+    fail("fit", "the ", which, " has shard ", shard.index, " of ", shard.count, ", and this is process ", own.index,
+         " of ", own.count, "; give the loader {.shard = group.shard()}, and fit {.group = &group}");
+  };
+  check_shard("loader", loader.options().shard);
+  if (options.validation != nullptr && options.validation->options().shard.count > 1)
+    check_shard("validation loader", options.validation->options().shard);
+}
+
+/// `loss`, then `others`. Throws if two readings would have one name.
+inline Metrics with_loss(Metric& loss, const Metrics& others) {
+  Metrics all = {loss};
+  for (Metric& metric : others) {
+    const auto has_its_name = [&](const Metric& other) { return other.name() == metric.name(); };
+    if (std::ranges::any_of(all, has_its_name) || metric.name().starts_with(validation_prefix)) {
+      detail::fail("fit", "a metric cannot be named ", detail::printable(metric.name()),
+                   ": each needs a name of its own, which is not loss and does not start with ", validation_prefix);
+    }
+    all.emplace_back(metric);
+  }
+  return all;
+}
+
+/// The reading that decides which epoch is the best.
+struct Monitor {
+  std::string name;
+  bool maximize;
+};
+
+inline Monitor monitor_of(const Metrics& metrics, const FitOptions& options) {
+  const std::string prefix = options.validation != nullptr ? validation_prefix : "";
+  const std::string wanted = options.monitor.empty() ? prefix + "loss" : options.monitor;
+  std::string names;
+  for (const Metric& metric : metrics) {
+    if (metric.compute().dim() != 0) continue;
+    if (wanted == metric.name() || wanted == prefix + metric.name()) return {wanted, metric.maximize()};
+    names += detail::concat(", ", metric.name(), prefix.empty() ? "" : ", " + prefix + metric.name());
+  }
+  detail::fail("fit", "cannot monitor ", detail::printable(wanted), "; choose among ",
+               detail::printable(names.substr(2)));
+}
+
+/// The parts that can be loaded. A constant, such as a note, is only saved.
+inline Checkpoint without_constants(Checkpoint parts) {
+  std::erase_if(parts, [](const CheckpointPart& part) {
+    detail::Slots slots;
+    part.add_to(slots);
+    return std::ranges::any_of(slots.tensors, [](const detail::TensorSlot& slot) { return !slot.store; }) ||
+           std::ranges::any_of(slots.texts, [](const detail::TextSlot& slot) { return slot.variable == nullptr; });
+  });
+  return parts;
+}
+
+}  // namespace kindling::train
