@@ -66,9 +66,13 @@ add_subdirectory(backends)
 add_subdirectory(autograd)
 add_subdirectory(nn)
 include(.cmake/package.cmake)
+add_subdirectory(nn/distributed)
 
 if(KINDLING_BUILD_TESTS)
   enable_testing()
+  # Lets Open MPI 4 and 5 start as root, and with more processes than there are cores.
+  set(mpirun_environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1
+    OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe)
   add_subdirectory(tests)
   add_subdirectory(tests/package)
   add_subdirectory(tests/parity)

@@ -62,6 +62,7 @@ dev_lint() {
     ((${#typed_files[@]} == 0)) || check mypy mypy --no-error-summary "${typed_files[@]}"
   fi
   if ((${#cpp_files[@]} > 0)); then
+    install_mpi || say "the files that include mpi.h will fail"
     configure has_nvcc
     check clang-tidy python3 .dev/tidy.py --build "$build_dir" --cache "$cache_dir/tidy" --jobs "$jobs" "${cpp_files[@]}"
   fi

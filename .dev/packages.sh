@@ -57,6 +57,9 @@ install_libraries() {
   ((${#missing[@]} > 0)) && install_packages "${missing[@]}"
 }
 
+# Any MPI will do, and Open MPI is what is tested.
+install_mpi() { { have mpirun && have mpicxx; } || install_packages openmpi-bin libopenmpi-dev; }
+
 # Puts the versions of ruff and mypy that .dev/requirements.txt names on the PATH, in an environment of their own.
 need_python_tools() {
   local venv=$cache_dir/venv requirements=$root/.dev/requirements.txt

@@ -21,6 +21,10 @@ endif()
 add_subdirectory(custom_kernel)
 kindling_set_warnings(custom_kernel)
 
+if(TARGET kindling::mpi)
+  add_subdirectory(data_parallel)
+  kindling_set_warnings(data_parallel)
+endif()
 
 if(NOT KINDLING_BUILD_TESTS)
   return()
@@ -32,6 +36,11 @@ foreach(name binary_classifier custom_gradient custom_kernel custom_layer custom
     add_test(NAME example_${name} COMMAND ${name})
   endif()
 endforeach()
+
+if(TARGET data_parallel)
+  add_test(NAME example_data_parallel COMMAND ${MPIEXEC_EXECUTABLE} -n 2 $<TARGET_FILE:data_parallel>)
+  set_tests_properties(example_data_parallel PROPERTIES ENVIRONMENT "${mpirun_environment}" PROCESSORS 2 TIMEOUT 300)
+endif()
 
 add_test(NAME demo_generated COMMAND demo --generated --epochs 2 --min-accuracy 95 --output demo_generated)
 

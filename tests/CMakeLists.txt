@@ -21,6 +21,12 @@ foreach(suite tensor files backends capture autograd nn data train)
 endforeach()
 target_link_libraries(test_data PRIVATE nlohmann_json::nlohmann_json)
 add_subdirectory(resume)
+if(TARGET kindling::mpi)
+  add_subdirectory(distributed)
+else()
+  add_test(NAME distributed COMMAND false)
+  set_tests_properties(distributed PROPERTIES DISABLED ON)
+endif()
 
 # The backends' tests also reach their private headers.
 target_include_directories(test_backends PRIVATE ${PROJECT_SOURCE_DIR}/backends)

@@ -1,4 +1,4 @@
-# Installs BUILD_DIR, moves the prefix, and builds and runs a copy of PROJECT_DIR against it, all outside the checkout.
+# Installs BUILD_DIR, moves the prefix, and builds and runs copies of the example PROJECTS against it, outside the checkout.
 cmake_minimum_required(VERSION 3.25)
 
 execute_process(COMMAND mktemp -d OUTPUT_VARIABLE scratch OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
@@ -32,11 +32,13 @@ foreach(package_file IN LISTS package_files)
   endforeach()
 endforeach()
 
-file(COPY ${PROJECT_DIR}/ DESTINATION ${scratch}/project)
-run(${CMAKE_COMMAND} -S project -B build -G ${GENERATOR} -D CMAKE_PREFIX_PATH=${scratch}/moved
-  -D CMAKE_CXX_COMPILER=${CXX_COMPILER} -D CMAKE_CUDA_COMPILER=${CUDA_COMPILER} -D "CMAKE_CXX_FLAGS=${CXX_FLAGS}")
-run(${CMAKE_COMMAND} --build build)
-run(${scratch}/build/custom_kernel)
+foreach(name IN LISTS PROJECTS)
+  file(COPY ${checkout}/examples/${name} DESTINATION ${scratch})
+  run(${CMAKE_COMMAND} -S ${name} -B ${name}/build -G ${GENERATOR} -D CMAKE_PREFIX_PATH=${scratch}/moved
+    -D CMAKE_CXX_COMPILER=${CXX_COMPILER} -D CMAKE_CUDA_COMPILER=${CUDA_COMPILER} -D "CMAKE_CXX_FLAGS=${CXX_FLAGS}")
+  run(${CMAKE_COMMAND} --build ${name}/build)
+  run(${scratch}/${name}/build/${name})
+endforeach()
 if(HAS_TOOL)
   run(${scratch}/moved/bin/kindling inspect ${checkout}/tests/files/fixtures/version1.npy)
 endif()

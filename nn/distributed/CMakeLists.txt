@@ -1,0 +1,27 @@
+# The engines of data-parallel training. Each is a library of its own, so that kindling::kindling needs neither.
+function(kindling_add_engine name source)
+  add_library(kindling_${name} ${source})
+  add_library(kindling::${name} ALIAS kindling_${name})
+  target_link_libraries(kindling_${name} PUBLIC kindling PRIVATE ${ARGN})
+  set_target_properties(kindling_${name} PROPERTIES
+    EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON INSTALL_RPATH_USE_LINK_PATH ON)
+  kindling_set_warnings(kindling_${name})
+  install(TARGETS kindling_${name} EXPORT kindling_${name})
+  install(EXPORT kindling_${name} NAMESPACE kindling:: FILE kindling-${name}.cmake DESTINATION ${package_dir})
+endfunction()
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(MPI_FOUND)
+  kindling_add_engine(mpi mpi.cpp MPI::MPI_CXX)
+endif()
+
+if(KINDLING_CUDA)
+  list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/.cmake)
+  find_package(NCCL QUIET)
+endif()
+if(NCCL_FOUND)
+  kindling_add_engine(nccl cuda/nccl.cpp NCCL::NCCL)
+  target_include_directories(kindling_nccl SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  install(FILES ${PROJECT_SOURCE_DIR}/.cmake/FindNCCL.cmake DESTINATION ${package_dir}/modules)
+endif()
