@@ -31,6 +31,8 @@ need_python() {
 }
 
 # safetensors imports numpy and packaging without depending on them.
-need_pytorch() { need_python pytorch "safetensors.torch, numpy" "$pytorch_version." safetensors numpy packaging; }
+need_pytorch() {
+  need_python pytorch "safetensors.torch, numpy, tensorboard" "$pytorch_version." safetensors numpy packaging tensorboard
+}
 
 need_peers() { need_python peers "jax, optax" "" 'jaxlib=*=cpu*' jax optax numpy; }

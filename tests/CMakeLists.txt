@@ -55,10 +55,13 @@ if(KINDLING_BUILD_EXAMPLES)
   add_test(NAME tool COMMAND test_tool --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()
 
-# Built with the tests, but run only by `./dev parity`, since its other half needs Python's packages.
+# Built with the tests, but run only by `./dev parity`, since their other halves need Python's packages.
 add_executable(kindling-interop interop/main.cpp)
 target_link_libraries(kindling-interop PRIVATE kindling::kindling)
 kindling_set_warnings(kindling-interop)
+add_executable(kindling-interop-logs interop/logs.cpp)
+target_link_libraries(kindling-interop-logs PRIVATE kindling::kindling)
+kindling_set_warnings(kindling-interop-logs)
 
 # An emulated processor from before AVX stops at the first instruction that has leaked out of the newer kernels.
 find_program(KINDLING_QEMU qemu-x86_64)
