@@ -28,28 +28,19 @@ nn::Sequential make_model() {
   };
 }
 
-void learn(const nn::Sequential& model, const Images& images, Device device) {
+void learn(nn::Sequential& model, const Images& images, Device device) {
   data::Loader loader(std::tuple{images.pixels, images.labels}, {.batch_size = 128, .shuffle = true, .device = device});
   optim::AdamW optimizer(model.parameters(), {.lr = optim::one_cycle_lr(3e-3, epochs * loader.size())});
-  const auto step = compile([&](const Tensor& x, const IntTensor& y) {
-    const Tensor loss = nn::cross_entropy(model(x), y);
-    optimizer.step(loss.backward());
-    return loss.detach();
-  });
-  for (int epoch = 1; epoch <= epochs; ++epoch) {
-    Tensor total = Tensor::zeros({}, {.device = device});
-    for (auto [x, y] : loader) total += step(x, y);
-    std::printf("epoch %2d: loss %.3f\n", epoch, (total / loader.size()).item());
-    std::fflush(stdout);
-  }
+  const auto loss = [&](const Tensor& x, const IntTensor& y) { return nn::cross_entropy(model(x), y); };
+  train::fit(model, optimizer, loader, loss, {.epochs = epochs});
 }
 
 double accuracy(const nn::Sequential& model, const Images& images, Device device) {
   const NoGrad guard;
-  double correct = 0;
+  train::Accuracy share;
   for (auto [x, y] : data::Loader(std::tuple{images.pixels, images.labels}, {.batch_size = 250, .device = device}))
-    correct += (model(x).argmax(1) == y).sum().item<double>();
-  return 100 * correct / static_cast<double>(images.labels.numel());
+    share.update(model(x), y);
+  return 100 * share.compute().item();
 }
 
 }  // namespace

@@ -11,7 +11,6 @@
 
 #include "images.hpp"
 #include "options.hpp"
-#include "progress_bar.hpp"
 
 using namespace kindling;
 
@@ -27,23 +26,33 @@ struct Classifier : nn::Module {
   KINDLING_FIELDS(first, second, head)
 };
 
-void learn(Classifier& model, const Images& images, int epochs, Device device) {
-  data::Loader loader(std::tuple{images.pixels, images.labels}, {.batch_size = 128, .shuffle = true, .device = device});
-  const std::int64_t batches = loader.size();
-  const std::int64_t steps = epochs * batches;
+/// Learns from eleven twelfths of the images, and validates on the rest. False if it was interrupted.
+bool learn(Classifier& model, const Images& images, const Options& options, Device device) {
+  const auto [training, held_out] = data::random_split(std::tuple{images.pixels, images.labels}, {11. / 12, 1. / 12});
+  data::Loader loader(training, {.batch_size = 128, .shuffle = true, .device = device});
+  data::Loader validation(held_out, {.batch_size = 1000, .device = device});
+  const std::int64_t steps = options.epochs * loader.size();
   const auto schedule = optim::warmup_cosine({.peak = 2e-3, .warmup_steps = steps / 20, .total_steps = steps});
   optim::AdamW optimizer(model.parameters(), {.lr = schedule, .weight_decay = 0.05});
 
-  const auto step = compile([&](const Tensor& x, const IntTensor& y) {
-    const Tensor loss = nn::cross_entropy(model(x), y, {.label_smoothing = 0.1});
-    optimizer.step(loss.backward());
-    return loss.detach();
-  });
-
-  for (int epoch = 1; epoch <= epochs; ++epoch) {
-    ProgressBar bar("epoch " + std::to_string(epoch) + "/" + std::to_string(epochs), batches);
-    for (auto [x, y] : loader) bar.advance(step(x, y));
-  }
+  train::Accuracy accuracy;
+  const auto loss = [&](const Tensor& x, const IntTensor& y) {
+    const Tensor scores = model(x);
+    Tensor value = nn::cross_entropy(scores, y, {.label_smoothing = 0.1});
+    accuracy.update(scores, y);
+    return value;
+  };
+  const std::filesystem::path folder = options.output / "demo_run";
+  if (!options.resume) std::filesystem::remove_all(folder);
+  const train::FitResult result = train::fit(model, optimizer, loader, loss,
+                                             {.epochs = options.epochs,
+                                              .validation = &validation,
+                                              .metrics = {accuracy},
+                                              .folder = folder,
+                                              .handle_interrupt = true});
+  if (result.outcome == train::Outcome::interrupted) return false;
+  std::printf("The learning curves are in %s\n", (folder / "curves.svg").c_str());
+  return true;
 }
 
 DataSet choose_data(const Options& options) {
@@ -72,7 +81,8 @@ void run(const Options& options) {
               std::to_string(training.labels.numel()).c_str());
   Classifier model;
   model.to(device);
-  learn(model, training, options.epochs, device);
+  std::fputs(nn::summary(model).c_str(), stdout);
+  if (!learn(model, training, options, device)) throw std::runtime_error("interrupted; --resume goes on from there");
 
   const Tensor pixels = test.pixels.to_device(device);
   const IntTensor predictions = predict(model, pixels);

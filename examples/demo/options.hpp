@@ -15,7 +15,8 @@ inline constexpr const char* usage = R"(Usage: demo [OPTIONS]
   --data DIR         Fashion-MNIST's four IDX files, gzipped or not (default: Debian's, or else generated images)
   --generated        train on generated images
   --epochs N         passes over the training images (default: 15)
-  --output DIR       where the checkpoints go (default: the working folder)
+  --output DIR       where the checkpoints and the folder demo_run go (default: the working folder)
+  --resume           go on with the run in demo_run, such as one that Ctrl-C stopped, instead of replacing it
   --min-accuracy P   fail under P percent
 )";
 
@@ -25,6 +26,7 @@ struct Options {
   bool generated = false;
   int epochs = 15;
   std::filesystem::path output = ".";
+  bool resume = false;
   double min_accuracy = 0;
   bool help = false;
 };
@@ -57,6 +59,8 @@ inline Options parse_options(const std::vector<std::string>& words) {
       options.epochs = parse_positive<int>(option, value());
     } else if (option == "--output") {
       options.output = value();
+    } else if (option == "--resume") {
+      options.resume = true;
     } else if (option == "--min-accuracy") {
       options.min_accuracy = parse_positive<double>(option, value());
     } else if (option == "--help" || option == "-h") {
