@@ -14,3 +14,7 @@ kindling_set_warnings(kindling-bench-files)
 add_executable(kindling-bench-overheads fma_peak.cpp overheads.cpp)
 target_link_libraries(kindling-bench-overheads PRIVATE kindling::kindling)
 kindling_set_warnings(kindling-bench-overheads)
+
+add_executable(kindling-bench-fit fit.cpp)
+target_link_libraries(kindling-bench-fit PRIVATE kindling::kindling)
+kindling_set_warnings(kindling-bench-fit)

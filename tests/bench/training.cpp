@@ -5,17 +5,13 @@
 #include <vector>
 
 #include "kindling/kindling.hpp"
+#include "mlp.hpp"
 #include "workloads.hpp"
 
 namespace kindling::bench {
 namespace {
 
-constexpr int classes = 10;
 constexpr int vocabulary = 65;
-
-auto labelled(const Shape& shape, const TensorOptions& on) {
-  return std::tuple{Tensor::randn(shape, on), IntTensor::randint(classes, {shape[0]}, on)};
-}
 
 auto texts(const Shape& shape, const TensorOptions& on) {
   return std::tuple{IntTensor::randint(vocabulary, shape, on), IntTensor::randint(vocabulary, shape, on)};
@@ -32,18 +28,6 @@ struct Tiny : nn::Module {
   static auto batch(Scale s, const TensorOptions& on) {
     return std::tuple{Tensor::randn({s.batch(32), 2}, on), Tensor::randn({s.batch(32), 1}, on)};
   }
-
-  nn::Linear first, second, head;
-  KINDLING_FIELDS(first, second, head)
-};
-
-struct Mlp : nn::Module {
-  explicit Mlp(Scale s) : first(784, s.width(256)), second(s.width(256), s.width(128)), head(s.width(128), classes) {}
-
-  Tensor loss(const Tensor& x, const IntTensor& y) const {
-    return nn::cross_entropy(head(relu(second(relu(first(x))))), y);
-  }
-  static auto batch(Scale s, const TensorOptions& on) { return labelled({s.batch(128), 784}, on); }
 
   nn::Linear first, second, head;
   KINDLING_FIELDS(first, second, head)
