@@ -158,9 +158,11 @@ TEST(Loader, MayHaveNoBatches) {
 TEST(Loader, AllocatesNothingButShuffledBatches) {
   for (const bool shuffle : {false, true}) {
     Counting loader = counting(100, {.batch_size = 10, .shuffle = shuffle});
-    auto batch = loader.begin();
+    const auto start = loader.position();
+    loader.begin();  // draws the order
+    loader.set_position(start);
     const auto before = Device::cpu().memory_stats().allocations;
-    ++batch;
+    EXPECT_EQ(epoch_of(loader).size(), 10U);
     EXPECT_EQ(Device::cpu().memory_stats().allocations - before, shuffle ? 1 : 0);
   }
 }

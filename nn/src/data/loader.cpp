@@ -51,11 +51,11 @@ std::int64_t batch_count(std::int64_t samples, const LoaderOptions& options) {
   return samples / options.batch_size + (has_short_batch ? 1 : 0);
 }
 
-/// On a GPU, launching a gather takes longer than gathering a small batch, so one launch serves many. On the CPU a
-/// batch is best gathered just before its use, while it stays in cache.
+/// Starting a gather can take longer than gathering a small batch, so one serves many. On the CPU they should stay in
+/// cache until their turn.
 std::int64_t batches_per_gather(const std::vector<Value>& tensors, const LoaderOptions& options) {
-  constexpr std::int64_t most_bytes = 16 << 20;
-  if (tensors[0].device().is_cpu() || options.shard.count > 1) return 1;
+  const std::int64_t most_bytes = tensors[0].device().is_cpu() ? 2 << 20 : 16 << 20;
+  if (options.shard.count > 1) return 1;
   std::int64_t sample_bytes = 1;
   for (const Value& tensor : tensors) sample_bytes += static_cast<std::int64_t>(tensor.bytes()) / tensor.shape[0];
   return std::max<std::int64_t>(most_bytes / sample_bytes / options.batch_size, 1);
