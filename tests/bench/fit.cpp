@@ -70,7 +70,7 @@ void compare(Device device, bool with_accuracy) {
     return value;
   };
   train::fit(fitted.model, fitted.optimizer, loader, loss,
-             {.epochs = 14,
+             {.epochs = 12,
               .metrics = with_accuracy ? train::Metrics{accuracy} : train::Metrics{},
               .after_epoch = time_both,
               .progress = stderr});

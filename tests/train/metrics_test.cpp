@@ -107,6 +107,14 @@ BACKEND_TEST(Metrics, AccumulateOnTheDeviceInsideCompile) {
   for (const train::Metric& metric : all) EXPECT_EQ(metric.totals()[0].device(), device.hardware());
 }
 
+BACKEND_TEST(Metrics, AResetLeavesTheCellsWhereAPlanHasThem) {
+  train::Mean mean;
+  mean.update(floats({1}));
+  const std::byte* before = mean.totals()[0].read().data();
+  mean.reset();
+  EXPECT_EQ(mean.totals()[0].read().data(), before);
+}
+
 BACKEND_TEST(Metrics, ResumeFromACheckpoint) {
   const Scratch scratch;
   train::Mean saved;

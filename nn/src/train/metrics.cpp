@@ -83,8 +83,10 @@ Tensor Metric::compute() const {
   return value_of(on_host);
 }
 
+// A cell that is written while its value is held moves, and a GPU would then capture the step's graph again.
 void Metric::reset() {
-  for (const State<Tensor>& total : totals_) total.assign(zeros_like(total.value()));
+  for (const State<Tensor>& total : totals_)
+    total.assign(Tensor::zeros(total.shape(), {total.dtype(), total.device()}));
 }
 
 Readings read(const Metrics& metrics, const std::string& prefix) {

@@ -28,8 +28,10 @@ class Team {
   void pool(const Metrics& metrics) const {
     if (group_ == nullptr) return;
     for (const Metric& metric : metrics) {
-      for (const State<Tensor>& total : metric.totals())
-        total.assign(group_->sum(total.value().to_device(Device::cpu())));
+      for (const State<Tensor>& total : metric.totals()) {
+        const Tensor pooled = group_->sum(total.value().to_device(Device::cpu()));
+        total.assign(pooled);
+      }
     }
   }
 
