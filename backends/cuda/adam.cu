@@ -1,14 +1,16 @@
-// One launch updates up to 40 tensors, which is what fits in a kernel's arguments. A block takes 1,024 elements of one
-// of them. Every block reads its tensor's step count and then takes a ticket, so the last to take one may advance them
-// all.
+// One launch updates as many tensors as fit in a kernel's arguments. A block takes 1,024 elements of one of them. Every
+// block reads its tensor's step count and then takes a ticket, so the last to take one may advance them all.
 
+#include "cuda/early_start.cuh"
 #include "cuda/launch.cuh"
 #include "src/adam_step.hpp"
 
 namespace kindling::detail::cuda {
 namespace {
 
-constexpr int most_tensors = 40;
+/// Arguments are slower to launch with the longer they are, so there are two sizes.
+constexpr int few_tensors = 16;
+constexpr int most_tensors = 96;
 constexpr int per_block = 4 * block_size;
 
 struct Tensors {
@@ -21,6 +23,7 @@ struct Tensors {
   std::int64_t size;
 };
 
+template <int Capacity>
 struct Task {
   AdamSettings settings;
   const void* lr;
@@ -28,17 +31,22 @@ struct Task {
   const int* guard;
   unsigned* ticket;
   int count = 0;
-  unsigned block_ends[most_tensors] = {};
-  Tensors tensors[most_tensors] = {};
+  unsigned block_ends[Capacity] = {};
+  Tensors tensors[Capacity] = {};
 };
 
-__global__ void __launch_bounds__(block_size) adam_kernel(const __grid_constant__ Task task) {
+template <int Capacity>
+__global__ void __launch_bounds__(block_size) adam_kernel(const __grid_constant__ Task<Capacity> task) {
   int which = 0;
-  while (blockIdx.x >= task.block_ends[which]) ++which;
+  for (int end = task.count - 1; which < end;) {
+    const int middle = (which + end) / 2;
+    blockIdx.x < task.block_ends[middle] ? end = middle : which = middle + 1;
+  }
   const Tensors& t = task.tensors[which];
   const std::int64_t first =
       std::int64_t{blockIdx.x - (which > 0 ? task.block_ends[which - 1] : 0)} * per_block + threadIdx.x;
 
+  await_earlier_kernels();
   float values[4][4];
 #pragma unroll
   for (int j = 0; j < 4; ++j) {
@@ -50,6 +58,8 @@ __global__ void __launch_bounds__(block_size) adam_kernel(const __grid_constant_
   const float lr = task.lr_is_double ? static_cast<float>(*static_cast<const double*>(task.lr))
                                      : *static_cast<const float*>(task.lr);
   const AdamStep step(task.settings, lr, *t.old_step + 1);
+  __syncthreads();
+  const unsigned ticket = threadIdx.x == 0 ? atomicInc(task.ticket, gridDim.x - 1) : 0;
 #pragma unroll
   for (int j = 0; j < 4; ++j) {
     const std::int64_t i = first + j * block_size;
@@ -57,20 +67,17 @@ __global__ void __launch_bounds__(block_size) adam_kernel(const __grid_constant_
     for (int role = 0; role < 3 && i < t.size; ++role) t.fresh[role][i] = values[j][role];
   }
 
-  __syncthreads();
-  const bool is_last = threadIdx.x == 0 && atomicInc(task.ticket, gridDim.x - 1) == gridDim.x - 1;
-  if (__syncthreads_or(is_last) != 0 && threadIdx.x < task.count) {
-    *task.tensors[threadIdx.x].fresh_step = *task.tensors[threadIdx.x].old_step + (suppressed ? 0 : 1);
-  }
+  if (threadIdx.x >= 32 || __shfl_sync(~0U, ticket, 0) != gridDim.x - 1) return;
+  for (int i = threadIdx.x; i < task.count; i += 32)
+    *task.tensors[i].fresh_step = *task.tensors[i].old_step + (suppressed ? 0 : 1);
 }
 
-}  // namespace
-
-void adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
+template <int Capacity>
+void launch_adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
   const std::size_t count = outputs.size() / 4;
   const Value& lr = inputs.back();
-  Task task{AdamSettings(op.get<attr::Adam>()), lr.data(), lr.dtype == DType::f64, queue.guard(op.writes_state),
-            queue.ticket()};
+  Task<Capacity> task{AdamSettings(op.get<attr::Adam>()), lr.data(), lr.dtype == DType::f64,
+                      queue.guard(op.writes_state), queue.ticket()};
   unsigned blocks = 0;
   for (std::size_t i = 0; i < count; ++i) {
     const auto at = [&](Inputs values, std::size_t role) { return values[role * count + i].data<float>(); };
@@ -82,10 +89,19 @@ void adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
                                   outputs[3 * count + i].data<std::int64_t>(),
                                   inputs[3 * count + i].data<std::int64_t>(),
                                   inputs[i].numel()};
-    if (task.count < most_tensors && i + 1 < count) continue;
-    launch(queue, adam_kernel, std::exchange(blocks, 0), block_size, task);
+    if (task.count < Capacity && i + 1 < count) continue;
+    void* argument = &task;
+    queue.launch_awaiting(reinterpret_cast<void*>(adam_kernel<Capacity>), std::exchange(blocks, 0), block_size,
+                          &argument);
     task.count = 0;
   }
+}
+
+}  // namespace
+
+void adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
+  (outputs.size() / 4 <= few_tensors ? launch_adam<few_tensors> : launch_adam<most_tensors>)(queue, op, inputs,
+                                                                                             outputs);
 }
 
 }  // namespace kindling::detail::cuda

@@ -57,6 +57,19 @@ StorageRef Capture::scratch_storage(std::size_t bytes) {
   return idlest->storage;
 }
 
+// Only a chain of such kernels gains. Starting early beside any other kind upsets how the blocks of the kernels that
+// follow spread over the GPU, which was seen to double a convolution's time.
+void Capture::launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) {
+  const std::vector<cudaGraphNode_t> waits = next_waits();
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const bool is_early = gpu.code_version() >= 90 && waits.size() == 1 && awaiting_.contains(waits[0]);
+  const cudaLaunchConfig_t launch{blocks, dim3(threads), 0, stream, &early, is_early ? 1U : 0U};
+  check(cudaLaunchKernelExC(&launch, kernel, arguments), "launch");
+  awaiting_.insert(next_waits().at(0));
+}
+
 std::vector<cudaGraphNode_t> Capture::next_waits() const {
   cudaStreamCaptureStatus status{};
   const cudaGraphNode_t* nodes = nullptr;

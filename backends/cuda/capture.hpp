@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <unordered_set>
 #include <vector>
 
 #include "cuda/queue.hpp"
@@ -24,6 +25,7 @@ class Capture final : public Queue {
   const std::vector<cudaGraphNode_t>& end_step();
   OwnedGraph finish();
 
+  void launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) override;
   unsigned* ticket() override;
 
  protected:
@@ -43,6 +45,7 @@ class Capture final : public Queue {
   std::vector<StorageRef>& memory_;
   std::vector<SharedScratch> shared_;
   std::vector<std::vector<cudaGraphNode_t>> step_ends_;
+  std::unordered_set<cudaGraphNode_t> awaiting_;  ///< the nodes from `launch_awaiting`
   bool finished_ = false;
 };
 

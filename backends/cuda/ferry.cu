@@ -1,5 +1,6 @@
 #include "cuda/ferry.hpp"
 
+#include "cuda/early_start.cuh"
 #include "cuda/launch.cuh"
 
 namespace kindling::detail::cuda {
@@ -17,6 +18,7 @@ __device__ std::int64_t carry(const Ferry::Load& load, std::int64_t begin) {
 
 __global__ void ferry_kernel(const __grid_constant__ Ferry ferry) {
   const Ferry::Load& load = ferry.loads[blockIdx.y];
+  await_earlier_kernels();
   if (!load.from) {
     if (thread_number() < 2) reinterpret_cast<std::uint64_t*>(load.to)[threadIdx.x] = load.words[threadIdx.x];
     return;

@@ -77,6 +77,10 @@ void Queue::run(const Op& op, Inputs inputs, Inputs outputs) {
   if (!run_copies(op, inputs, outputs, true, strided_copy)) kernel_for(op.id, inputs)(*this, op, inputs, outputs);
 }
 
+void Queue::launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) {
+  check(cudaLaunchKernel(kernel, blocks, dim3(threads), arguments, 0, stream), "launch");
+}
+
 StorageRef Queue::scratch_storage(std::size_t bytes) { return held_.emplace_back(gpu.allocate(bytes)); }
 
 Value Queue::scratch(const Shape& shape, DType dtype) {
