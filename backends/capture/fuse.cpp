@@ -47,10 +47,11 @@ std::optional<Role> role_of_sum(const Instruction& sum) {
   return role.length <= longest_fused_row ? std::optional(role) : std::nullopt;
 }
 
-/// The role of an instruction that can start a group. The 16-bit floats round after each op, and are left alone.
-std::optional<Role> own_role(const Instruction& instruction) {
+/// The role of an instruction that can start a group.
+std::optional<Role> own_role(const Instruction& instruction, bool takes_narrow_floats) {
   if (!is_sum(instruction) && info(instruction.op.id).family != Family::elementwise) return std::nullopt;
-  if (std::ranges::any_of(instruction.inputs, is_narrow) || is_narrow(instruction.outputs[0])) return std::nullopt;
+  const bool has_narrow = std::ranges::any_of(instruction.inputs, is_narrow) || is_narrow(instruction.outputs[0]);
+  if (has_narrow && !takes_narrow_floats) return std::nullopt;
   if (domain_of(instruction).numel() == 0) return std::nullopt;
   return is_sum(instruction) ? role_of_sum(instruction) : Role{Extent::elements};
 }
@@ -63,10 +64,10 @@ struct Unit {
 
 class Grouping {
  public:
-  explicit Grouping(const Graph& graph) : origins_(graph.placeholder_count) {}
+  Grouping(const Graph& graph, bool is_generated) : is_generated_(is_generated), origins_(graph.placeholder_count) {}
 
   void add(Instruction instruction) {
-    std::optional<Role> role = own_role(instruction);
+    std::optional<Role> role = own_role(instruction, is_generated_);
     const std::size_t home = role ? home_for(instruction, *role) : units_.size();
     if (home == units_.size()) {
       units_.emplace_back();
@@ -94,8 +95,8 @@ class Grouping {
     std::vector<Instruction> instructions;
     for (std::size_t i = 0; i < units_.size(); ++i) {
       Unit& unit = units_[i];
-      instructions.push_back(unit.fusion && unit.members.size() > 1 ? fused(i, std::move(*unit.fusion))
-                                                                    : std::move(unit.members[0]));
+      const bool is_fused = unit.fusion && (is_generated_ || unit.members.size() > 1);
+      instructions.push_back(is_fused ? fused(i, std::move(*unit.fusion)) : std::move(unit.members[0]));
     }
     return instructions;
   }
@@ -176,14 +177,15 @@ class Grouping {
     return whole;
   }
 
+  bool is_generated_;
   std::vector<Unit> units_;
   std::vector<std::optional<Origin>> origins_;  ///< by placeholder
 };
 
 }  // namespace
 
-Graph fuse(Graph graph) {
-  Grouping grouping(graph);
+Graph fuse(Graph graph, bool is_for_generated_kernels) {
+  Grouping grouping(graph, is_for_generated_kernels);
   for (Instruction& instruction : graph.instructions) grouping.add(std::move(instruction));
   for (const Value& result : graph.results.values) grouping.keep(result);
   for (const Graph::CellUse& use : graph.cells) grouping.keep(use.latest);

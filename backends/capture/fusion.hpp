@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -32,6 +33,11 @@ struct Fusion {
     std::optional<std::size_t> output = std::nullopt;  ///< of the instruction, if the results are needed elsewhere
   };
 
+  /// Only in generated kernels. That step's sources are the first two inputs, as matrices, and its rows are `length`
+  /// long.
+  bool starts_with_product() const { return steps[0].id == OpId::matmul; }
+  bool has(Extent extent) const { return std::ranges::count(steps, extent, &Step::extent) > 0; }
+
   std::int64_t count = 0;
   std::int64_t length = 1;
   std::vector<Step> steps = {};
@@ -39,5 +45,7 @@ struct Fusion {
 
 /// No row that is summed over or into may be longer.
 inline constexpr std::int64_t longest_fused_row = 4096;
+/// The same in a fusion that starts with a product.
+inline constexpr std::int64_t longest_product_row = 128;
 
 }  // namespace kindling::detail

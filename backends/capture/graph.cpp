@@ -44,6 +44,7 @@ bool same_value(const Array& a, const Array& b) {
 
 std::string name_of(const Instruction& instruction) {
   if (!instruction.fusion) return std::string(instruction.op.name());
+  if (instruction.fusion->steps.size() == 1) return std::string(name_of(instruction.fusion->steps[0].id));
   std::string name = "fused[";
   for (const Fusion::Step& step : instruction.fusion->steps) name += concat(name_of(step.id), ' ');
   name.back() = ']';

@@ -24,8 +24,18 @@ Graph remove_dead_work(Graph graph);
 /// Moves a `relu` behind the `max_pool` that follows it, and its gradient likewise, where there are fewer elements.
 Graph pool_before_relu(Graph graph);
 
-/// Joins elementwise ops, and sums over rows or columns, into `Fusion`s.
-Graph fuse(Graph graph);
+/// Spells out norms and their gradients in ops that can be fused with their neighbours.
+Graph open_norms(Graph graph);
+
+/// Joins elementwise ops, and sums over rows or columns, into `Fusion`s. For generated kernels the 16-bit floats take
+/// part too, and an op that joins no other becomes a fusion of its own.
+Graph fuse(Graph graph, bool is_for_generated_kernels = false);
+
+/// Makes each small f32 product the first step of a `Fusion`: if it can, of the one that reads it first.
+Graph fuse_products(Graph graph);
+
+/// Turns a `cat` of a few equal parts into one `Fusion` of copies, whose outputs are views of its result.
+Graph fuse_cats(Graph graph);
 
 /// Makes each write to a cell happen in the cell's own memory, after copying an old value that is still needed.
 /// Afterwards a cell's placeholder is written more than once, so order matters, and no result lies in a cell.
@@ -43,7 +53,8 @@ struct Arena {
 };
 
 /// Places every computed placeholder that is not a result. Two share memory only if they are never needed at once.
-/// Where kernels can overlap, a small buffer also shares only if that makes none of them wait for another.
+/// Where kernels can overlap, a small buffer also shares only if that makes none of them wait for another, and
+/// a medium one only if it makes none wait for a near neighbour.
 Arena lay_out_arena(const Graph& graph, bool kernels_overlap = false);
 
 }  // namespace kindling::detail

@@ -8,6 +8,8 @@
 #include "capture/recorder.hpp"
 #include "kindling/autodiff.hpp"
 #include "kindling/detail/interceptor.hpp"
+#include "kindling/nn/linear.hpp"
+#include "kindling/nn/norms.hpp"
 #include "kindling/nn/pooling.hpp"
 #include "kindling/ops.hpp"
 #include "kindling/state.hpp"
@@ -130,6 +132,51 @@ TEST(Fuse, StopsAtAViewThatReordersAndAtATotal) {
   });
   EXPECT_THAT(lines_of(fuse(graph)), ElementsAre("%1 f32[100] = exp(%0)", "%2 f32[100], %3 f32[] = fused[sin sum](%1)",
                                                  "%4 f32[100] = div(%2, %3)"));
+}
+
+TEST(Fuse, TakesTheNarrowFloatsOnlyForGeneratedKernels) {
+  const Graph graph = graph_of([](const Tensor& x) { return exp(x.cast(DType::bf16)); });
+  EXPECT_EQ(fuse(graph).instructions.size(), 2);
+  EXPECT_THAT(lines_of(fuse(graph, true)), ElementsAre("%2 bf16[100] = fused[cast exp](%0)"));
+}
+
+TEST(OpenNorms, LeavesWhatFusesIntoOneKernelWithTheWeightsGradient) {
+  const Graph graph = graph_of([](const Tensor& given) {
+    const Tensor x = given.to_device(autodiff(Device::cpu())).reshape({5, 20});
+    const Tensor weight = x[0].require_grad();
+    return grad(nn::rms_norm(x, {20}, weight), {weight}, {.grad_output = x})[0];
+  });
+  EXPECT_THAT(lines_of(fuse(remove_dead_work(open_norms(graph)))),
+              ElementsAre(HasSubstr("f32[20] = fused[mul mean add rsqrt mul mul sum](%0")));
+}
+
+TEST(FuseProducts, TakesTheBiasAndWhatFollowsAndStoresOnlyWhatOthersRead) {
+  const Graph graph = graph_of([](const Tensor& given) {
+    const Tensor x = given.reshape({10, 10});
+    const Tensor product = matmul(relu(nn::linear(x, x, x[0])), x);
+    return matmul(exp(product), product);
+  });
+  EXPECT_THAT(
+      lines_of(fuse_products(fuse(graph, true))),
+      ElementsAre("%2 f32[10, 10] = fused[matmul add relu](%0, %0, %0)",
+                  "%3 f32[10, 10], %4 f32[10, 10] = fused[matmul exp](%2, %0)", "%5 f32[10, 10] = matmul(%4, %3)"));
+}
+
+TEST(FuseProducts, StopsAtAViewThatReordersAndAtALargeProduct) {
+  const Graph reordered =
+      graph_of([](const Tensor& x) { return exp(matmul(x.reshape({10, 10}), x.reshape({10, 10})).flip(0)); });
+  EXPECT_EQ(fuse_products(fuse(reordered, true)).instructions.size(), 2);
+  const Graph large =
+      graph_of([](const Tensor& x) { return exp(matmul(x.expand({4096, 100}), x.expand({4096, 100}).transpose())); });
+  EXPECT_EQ(fuse_products(fuse(large, true)).instructions.size(), 2);
+}
+
+TEST(FuseCats, CopiesEqualPartsInOneKernel) {
+  const Graph graph =
+      fuse_cats(graph_of([](const Tensor& x) { return kindling::cat({kindling::cat({x, x.flip(0)}), x}); }));
+  ASSERT_THAT(lines_of(graph),
+              ElementsAre("%1 f32[100], %1 f32[100] = fused[copy copy](%0, %0)", "%2 f32[300] = cat(%1, %0)"));
+  EXPECT_EQ(graph.instructions[0].outputs[1].offset, 100);
 }
 
 TEST(WriteCellsInPlace, APutTakesThePlaceOfItsAssignment) {
