@@ -15,6 +15,9 @@ constexpr std::int64_t alignment = 256;
 
 /// A kernel on less than this is all latency, and gains most from running beside others.
 constexpr std::int64_t small_buffer = 64 << 10;
+/// One on up to this still gains from running beside its nearest neighbours, as a weight gradient does.
+constexpr std::int64_t medium_buffer = 512 << 10;
+constexpr std::size_t overlapping_kernels = 4;
 
 struct Life {
   StorageRef placeholder;
@@ -77,7 +80,9 @@ Arena lay_out_arena(const Graph& graph, bool kernels_overlap) {
   const Ancestry ancestry = kernels_overlap ? Ancestry(graph) : Ancestry();
   const auto may_follow = [&](const Life& earlier, const Life& later) {
     if (earlier.users.back() >= later.users[0]) return false;
-    return !kernels_overlap || std::min(earlier.bytes, later.bytes) > small_buffer || ancestry.orders(earlier, later);
+    const std::int64_t bytes = std::min(earlier.bytes, later.bytes);
+    const bool is_long_done = later.users[0] - earlier.users.back() > overlapping_kernels;
+    return !kernels_overlap || bytes > (is_long_done ? small_buffer : medium_buffer) || ancestry.orders(earlier, later);
   };
 
   std::vector<Life> lives = lives_in(graph);

@@ -227,8 +227,21 @@ TEST(Arena, WhereKernelsOverlapSmallBuffersShareOnlyAlongAChain) {
   };
   EXPECT_EQ(lay_out_arena(graph_of(two_branches), false).bytes, 2 * 512 + 400);
   EXPECT_EQ(lay_out_arena(graph_of(two_branches), true).bytes, 3 * 512 + 400);
-  const Graph large = graph_of([&](const Tensor& x) { return two_branches(x.expand({256, 100})); });
-  EXPECT_EQ(lay_out_arena(large, true).bytes, 3 * 256 * 400);
+  const Graph large = graph_of([&](const Tensor& x) { return two_branches(x.expand({2048, 100})); });
+  EXPECT_EQ(lay_out_arena(large, true).bytes, 3 * 2048 * 400);
+}
+
+TEST(Arena, WhereKernelsOverlapMediumBuffersShareOnlyAtADistance) {
+  const auto bytes_with = [](int kernels_between) {
+    const Graph graph = graph_of([=](const Tensor& x) {
+      Tensor small = exp(x.expand({256, 100})).sum(0);
+      for (int i = 0; i < kernels_between; ++i) small = sin(small);
+      return small + cos(x.expand({256, 100})).sum(0);
+    });
+    return lay_out_arena(graph, true).bytes;
+  };
+  EXPECT_EQ(bytes_with(1) / (256 * 400), 2);
+  EXPECT_EQ(bytes_with(5) / (256 * 400), 1);
 }
 
 TEST(Arena, KeepsApartWhatIsNeededAtOnce) {
