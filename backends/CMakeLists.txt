@@ -7,10 +7,14 @@ include(${PROJECT_SOURCE_DIR}/.cmake/cpu_kernels.cmake)
 kindling_add_cpu_kernels(cpu/simd/table.cpp)
 
 if(KINDLING_CUDA)
-  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp cuda/*.cu cuda/jit/*.cpp)
   target_sources(kindling_backends PRIVATE ${cuda_sources})
+  include(${PROJECT_SOURCE_DIR}/.cmake/embedded_headers.cmake)
+  kindling_embed_headers(
+    cuda/early_start.cuh cuda/tensor_cores.cuh cuda/jit/product.cuh cuda/jit/tile.cuh src/scalar_functions.hpp
+    kindling/half.hpp)
   set_source_files_properties(src/no_cuda.cpp PROPERTIES HEADER_FILE_ONLY ON)
   target_compile_features(kindling_backends PRIVATE cuda_std_20)
   target_include_directories(kindling_backends SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-  target_link_libraries(kindling PRIVATE CUDA::cudart_static CUDA::cublasLt)
+  target_link_libraries(kindling PRIVATE CUDA::cudart_static CUDA::cublasLt CUDA::nvrtc)
 endif()

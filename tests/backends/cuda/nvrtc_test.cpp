@@ -1,14 +1,41 @@
-// Fused kernels are to be compiled at run time from the same scalar functions as the eager ones. This needs no GPU.
+// Generated kernels through NVRTC, which needs no GPU. tests/capture checks what they compute.
 
-#include <gtest/gtest.h>
-#include <nvrtc.h>
+#include <gmock/gmock.h>
 
 #include <string>
 
+#include "capture/passes.hpp"
+#include "capture/recorder.hpp"
+#include "cuda/jit/compiler.hpp"
+#include "cuda/jit/program.hpp"
+#include "kindling/hardware.hpp"
+#include "kindling/nn/linear.hpp"
+#include "kindling/ops.hpp"
 #include "src/elementwise_ops.hpp"
+#include "support/expect.hpp"
+#include "support/files.hpp"
 
-namespace kindling::detail {
+namespace kindling::detail::cuda {
 namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+const KernelCache no_cache({});
+constexpr const char* machine_code = "\177ELF";
+
+/// The program for what `f` does to a matrix of floats.
+Program program_of(const Shape& shape, const std::function<std::vector<Tensor>(const Tensor&)>& f) {
+  Packed arguments;
+  arguments.values.push_back(Tensor::zeros({}).expand(shape).raw());
+  const auto packed = [&](const Packed& placeholders) {
+    Packed results;
+    for (const Tensor& y : f(Tensor(placeholders.values[0]))) results.values.push_back(y.raw());
+    return results;
+  };
+  const auto allocate = [](std::size_t bytes) { return Device::cpu().backend().hardware().allocate(bytes); };
+  return {fuse_products(fuse(record(packed, arguments), true)).instructions, 132, allocate};
+}
 
 /// A line for each op that takes this kind, calling it on `in`.
 std::string calls_for(Kind kind) {
@@ -32,17 +59,52 @@ TEST(Nvrtc, CompilesEveryScalarFunction) {
                                    {"bool", Kind::boolean}}) {
     source += std::string("__global__ void all(BFloat16* out, const ") + type + "* in) {\n" + calls_for(kind) + "}\n";
   }
-  nvrtcProgram program = nullptr;
-  ASSERT_EQ(nvrtcCreateProgram(&program, source.c_str(), "all.cu", 0, nullptr, nullptr), NVRTC_SUCCESS);
-  const char* options[] = {"-std=c++20", "-arch=compute_75", "-Ibackends", "-Itensor/include"};
-  const nvrtcResult result = nvrtcCompileProgram(program, std::size(options), options);
-  std::size_t size = 0;
-  EXPECT_EQ(nvrtcGetProgramLogSize(program, &size), NVRTC_SUCCESS);
-  std::string log(size, '\0');
-  EXPECT_EQ(nvrtcGetProgramLog(program, log.data()), NVRTC_SUCCESS);
-  EXPECT_EQ(result, NVRTC_SUCCESS) << log;
-  EXPECT_EQ(nvrtcDestroyProgram(&program), NVRTC_SUCCESS);
+  EXPECT_THAT(compile_kernels(source, 75, no_cache), StartsWith(machine_code));
+}
+
+TEST(Nvrtc, CompilesEveryKindOfStepForOldAndNewGpus) {
+  const Program program = program_of({300, 67}, [](const Tensor& x) {
+    const Tensor y = nn::linear(x, x.narrow(0, 0, 64), x[0].narrow(0, 0, 64));
+    const Tensor narrow = where(x > x.mean(1, true), x.flip(0), 0.5).cast(DType::bf16) * 3;
+    const IntTensor bytes = x.to_int(DType::i8) << 2;
+    return std::vector{y * rsqrt(y.sum(1, true)), y.sum(0), narrow, narrow.cast(DType::f16).sum(0),
+                       bytes.sum().to_float()};
+  });
+  for (const int capability : {75, 90})
+    EXPECT_THAT(compile_kernels(Program::source_of(program.kernels), capability, no_cache), StartsWith(machine_code));
+  EXPECT_THAT(compile_kernels(Program::source_of(program.kernels), 95, no_cache), HasSubstr(".target sm_90"));
+}
+
+TEST(Nvrtc, MovesSixteenBytesAtOnceEvenPastFourBillionElements) {
+  const Program program = program_of({1 << 17, 1 << 16}, [](const Tensor& x) { return std::vector{x * x[0] + 1}; });
+  const std::string ptx = compile_kernels(Program::source_of(program.kernels), 95, no_cache);
+  EXPECT_THAT(ptx, testing::AllOf(HasSubstr("ld.global.ca.v4"), HasSubstr("st.global.wb.v4")));
+  EXPECT_THAT(ptx, testing::Not(testing::ContainsRegex("(ld|st).global.[fub]32")));
+}
+
+TEST(Nvrtc, GivesEqualLayersOneKernel) {
+  const Program program =
+      program_of({8, 8}, [](const Tensor& x) { return std::vector{tanh(matmul(tanh(matmul(x, x)), x))}; });
+  EXPECT_EQ(program.steps.size(), 2);
+  EXPECT_EQ(program.kernels.size(), 1);
+}
+
+TEST(Nvrtc, CachesByTheSourceAndTheArchitecture) {
+  const test::Scratch folder;
+  const KernelCache cache(folder.path(""));
+  const std::string source = "__global__ void first() {}";
+  const std::string code = compile_kernels(source, 90, cache);
+  const std::string entry = folder.path(folder.names().at(0));
+  const auto long_ago = std::filesystem::last_write_time(entry) - std::chrono::hours(1);
+  std::filesystem::last_write_time(entry, long_ago);
+  EXPECT_EQ(compile_kernels(source, 90, cache), code);
+  EXPECT_TRUE(std::filesystem::last_write_time(entry) < long_ago + std::chrono::minutes(1)) << "it was compiled again";
+
+  EXPECT_NE(compile_kernels(source, 80, cache), code);
+  EXPECT_NE(compile_kernels("__global__ void second() {}", 90, cache), code);
+  test::expect_error([&] { compile_kernels("nonsense", 90, cache); }, {"compile", "NVRTC", "nonsense"});
+  EXPECT_EQ(folder.names().size(), 3);
 }
 
 }  // namespace
-}  // namespace kindling::detail
+}  // namespace kindling::detail::cuda
