@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capture/fusion.hpp"
 #include "capture/passes.hpp"
 #include "kindling/detail/dispatch.hpp"
 #include "kindling/detail/fail.hpp"
@@ -26,10 +27,24 @@ Hardware& hardware_for(const Graph& graph) {
   return *chosen;
 }
 
+/// Compiling takes a while, so it is not done for a plan in which no two ops fuse.
+Graph fused_for(const KernelGenerator& generator, Graph graph) {
+  Graph fused = fuse(remove_dead_work(merge_repeated_work(open_norms(graph))), true);
+  if (generator.generates_products()) fused = fuse_products(std::move(fused));
+  const auto joins_ops = [](const Instruction& step) { return step.fusion && step.fusion->steps.size() > 1; };
+  if (std::ranges::none_of(fused.instructions, joins_ops)) return graph;
+  return fuse_cats(std::move(fused));
+}
+
 Graph planned(Graph graph) {
   graph = remove_dead_work(merge_repeated_work(fold_scalars(join_slices(std::move(graph)))));
   graph = remove_dead_work(pool_before_relu(std::move(graph)));
-  if (hardware_for(graph).is_host()) graph = fuse(std::move(graph));
+  const Hardware& hardware = hardware_for(graph);
+  if (const auto* generator = dynamic_cast<const KernelGenerator*>(&hardware)) {
+    graph = fused_for(*generator, std::move(graph));
+  } else if (hardware.is_host()) {
+    graph = fuse(std::move(graph));
+  }
   return write_cells_in_place(std::move(graph));
 }
 

@@ -26,7 +26,7 @@ struct Instruction {
   std::shared_ptr<const Fusion> fusion = nullptr;
 };
 
-/// That of the op, or "fused[mul add sum]".
+/// That of its one op, or "fused[mul add sum]".
 std::string name_of(const Instruction& instruction);
 
 /// Instructions whose placeholders have been given memory. Those in the lists below are pointed anew before each run;
@@ -49,6 +49,16 @@ class Executable {
 
   /// Runs or queues every instruction once. Calls do not overlap.
   virtual void run() = 0;
+};
+
+/// A base for hardware that compiles a kernel for each `Fusion`, and so can fuse more than the CPU does.
+class KernelGenerator {
+ public:
+  /// Whether a fusion may start with an f32 product, in the present modes.
+  virtual bool generates_products() const = 0;
+
+ protected:
+  ~KernelGenerator() = default;
 };
 
 }  // namespace kindling::detail

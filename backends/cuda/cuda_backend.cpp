@@ -1,17 +1,19 @@
 #include <map>
 #include <mutex>
 
+#include "capture/schedule.hpp"
 #include "cuda/gpu.hpp"
-#include "cuda/graph.hpp"
 #include "cuda/queue.hpp"
+#include "cuda/replay.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/hardware.hpp"
+#include "kindling/modes.hpp"
 
 namespace kindling {
 namespace detail::cuda {
 namespace {
 
-class Cuda final : public Hardware {
+class Cuda final : public Hardware, public KernelGenerator {
  public:
   explicit Cuda(int index) : Hardware(false), gpu_(index) {}
 
@@ -58,7 +60,8 @@ class Cuda final : public Hardware {
       default: return dtype == DType::f32;
     }
   }
-  std::unique_ptr<Executable> prepare(Schedule& schedule) override { return make_graph(gpu_, schedule); }
+  std::unique_ptr<Executable> prepare(Schedule& schedule) override { return make_replay(gpu_, schedule); }
+  bool generates_products() const override { return tf32_allowed() && gpu_.capability() >= 80; }
 
   MemoryStats memory_stats() const override { return gpu_.stats(); }
   void reset_peak_memory() override { gpu_.reset_peak(); }
@@ -79,20 +82,12 @@ struct Survey {
                      ? concat("there is no NVIDIA driver, or it is too old for CUDA ", CUDART_VERSION / 1000)
                      : concat("CUDA says: ", cudaGetErrorString(status));
     }
-    while (usable < present && capability(usable) >= 75) ++usable;
+    while (usable < present && compute_capability(usable) >= 75) ++usable;
     if (status == cudaSuccess) {
       obstacle = usable < present ? concat("GPU ", usable,
                                            " is older than compute capability 7.5; hide it with CUDA_VISIBLE_DEVICES")
                                   : concat("this machine has ", present, present == 1 ? " GPU" : " GPUs");
     }
-  }
-
-  static int capability(int index) {
-    int major = 0;
-    int minor = 0;
-    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "cudaDeviceGetAttribute");
-    check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, index), "cudaDeviceGetAttribute");
-    return 10 * major + minor;
   }
 
   int present = 0;

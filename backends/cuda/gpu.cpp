@@ -6,7 +6,15 @@
 
 namespace kindling::detail::cuda {
 
-Gpu::Gpu(int index) : CachingAllocator(concat("cuda:", index)), index_(index) {
+int compute_capability(int index) {
+  int major = 0;
+  int minor = 0;
+  check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, index), "cudaDeviceGetAttribute");
+  check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, index), "cudaDeviceGetAttribute");
+  return 10 * major + minor;
+}
+
+Gpu::Gpu(int index) : CachingAllocator(concat("cuda:", index)), index_(index), capability_(compute_capability(index)) {
   check(cudaDeviceGetAttribute(&multiprocessors_, cudaDevAttrMultiProcessorCount, index), "cudaDeviceGetAttribute");
   cudaFuncAttributes any_kernel{};
   check(cudaFuncGetAttributes(&any_kernel, Ferry().launch_parameters(nullptr, 1).func), "Device::cuda");

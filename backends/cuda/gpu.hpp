@@ -10,6 +10,9 @@
 
 namespace kindling::detail::cuda {
 
+/// As in 75 or 90.
+int compute_capability(int index);
+
 /// One GPU and what Kindling keeps on it. All threads queue their work on its one stream, so a buffer may be reused as
 /// soon as the host lets go of it.
 class Gpu final : public CachingAllocator {
@@ -24,7 +27,8 @@ class Gpu final : public CachingAllocator {
 
   int index() const { return index_; }
   int multiprocessors() const { return multiprocessors_; }
-  /// The compute capability, as in 75 or 90, that the kernels which run here were compiled for.
+  int capability() const { return capability_; }
+  /// The compute capability that the built-in kernels which run here were compiled for.
   int code_version() const { return code_version_; }
   cudaStream_t stream() const { return stream_.get(); }
   const FailureSink& failure() const { return failure_; }
@@ -37,6 +41,7 @@ class Gpu final : public CachingAllocator {
 
  private:
   int index_;
+  int capability_;
   int multiprocessors_ = 0;
   int code_version_ = 0;
   OwnedStream stream_ = make_stream();

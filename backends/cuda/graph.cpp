@@ -7,6 +7,8 @@
 #include "cuda/capture.hpp"
 #include "cuda/ferry.hpp"
 #include "cuda/gpu.hpp"
+#include "cuda/redirections.hpp"
+#include "cuda/steps.hpp"
 
 namespace kindling::detail::cuda {
 namespace {
@@ -40,28 +42,9 @@ struct Crossing {
   cudaGraphNode_t node = nullptr;
 };
 
-/// Points the ports' placeholders at their fixed buffers for a scope.
-class FixedAddresses {
- public:
-  explicit FixedAddresses(const std::vector<Crossing>& crossings) {
-    for (const Crossing& crossing : crossings) {
-      for (const Port& port : crossing.ports)
-        real_.emplace_back(port.placeholder, std::exchange(port.placeholder->data, port.fixed->data));
-    }
-  }
-  FixedAddresses(const FixedAddresses&) = delete;
-  FixedAddresses& operator=(const FixedAddresses&) = delete;
-  ~FixedAddresses() {
-    for (const auto& [placeholder, address] : real_) placeholder->data = address;
-  }
-
- private:
-  std::vector<std::pair<Storage*, std::byte*>> real_;
-};
-
 class CudaGraph final : public Executable {
  public:
-  CudaGraph(Gpu& gpu, Schedule& schedule) : gpu_(gpu), schedule_(schedule) {
+  CudaGraph(Gpu& gpu, const Schedule& schedule, const Steps& steps) : gpu_(gpu), schedule_(schedule), steps_(steps) {
     add_ports(schedule.arguments, Port::Way::argument, 0);
     add_ports(schedule.positions, Port::Way::position, 0);
     inbound_ = crossings_.size();
@@ -69,8 +52,6 @@ class CudaGraph final : public Executable {
   }
 
   void run() override {
-    if (schedule_.instructions.empty()) return;
-    const UseDevice use(gpu_.index());
     if (!executable_ ||
         !std::ranges::equal(schedule_.cells, cell_addresses_, {}, [](const StorageRef& cell) { return cell->data; }))
       build();
@@ -98,8 +79,7 @@ class CudaGraph final : public Executable {
   /// The steps are the inbound crossings, the instructions, and the outbound crossings. Null for an instruction.
   Crossing* crossing_at(std::size_t step) {
     if (step < inbound_) return &crossings_[step];
-    return step < inbound_ + schedule_.instructions.size() ? nullptr
-                                                           : &crossings_[step - schedule_.instructions.size()];
+    return step < inbound_ + steps_.size() ? nullptr : &crossings_[step - steps_.size()];
   }
 
   Footprint footprint(std::size_t step) {
@@ -111,7 +91,7 @@ class CudaGraph final : public Executable {
       }
       return touched;
     }
-    const Instruction& instruction = schedule_.instructions[step - inbound_];
+    const Instruction& instruction = steps_[step - inbound_];
     for (const Value& x : instruction.inputs) {
       if (!x.is_scalar && x.numel() > 0) touched.read(x.storage->data, x.storage->bytes);
     }
@@ -124,19 +104,18 @@ class CudaGraph final : public Executable {
 
   void launch(std::size_t step, Capture& capture) {
     Crossing* crossing = crossing_at(step);
-    if (!crossing) {
-      const Instruction& instruction = schedule_.instructions[step - inbound_];
-      return capture.run(instruction.op, instruction.inputs, instruction.outputs);
-    }
+    if (!crossing) return steps_.launch(step - inbound_, capture);
     void* argument = &crossing->launched;
     const cudaKernelNodeParams kernel = crossing->launched.launch_parameters(&argument, gpu_.multiprocessors());
-    check(cudaLaunchKernel(kernel.func, kernel.gridDim, kernel.blockDim, kernel.kernelParams, 0, capture.stream),
-          "cudaLaunchKernel");
+    capture.launch_awaiting(kernel.func, kernel.gridDim, static_cast<int>(kernel.blockDim.x), kernel.kernelParams);
   }
 
   OwnedGraph capture_steps() {
-    const FixedAddresses meanwhile(crossings_);
-    std::vector<Footprint> footprints(crossings_.size() + schedule_.instructions.size());
+    Redirections meanwhile;
+    for (const Crossing& crossing : crossings_) {
+      for (const Port& port : crossing.ports) meanwhile.add(*port.placeholder, port.fixed->data);
+    }
+    std::vector<Footprint> footprints(crossings_.size() + steps_.size());
     for (std::size_t step = 0; step < footprints.size(); ++step) footprints[step] = footprint(step);
     const auto waits = dependencies(footprints);
 
@@ -166,6 +145,7 @@ class CudaGraph final : public Executable {
 
   Gpu& gpu_;
   const Schedule& schedule_;
+  const Steps& steps_;
   std::vector<Crossing> crossings_;
   std::size_t inbound_ = 0;
   std::vector<StorageRef> scratch_;
@@ -176,8 +156,8 @@ class CudaGraph final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> make_graph(Gpu& gpu, Schedule& schedule) {
-  return std::make_unique<CudaGraph>(gpu, schedule);
+std::unique_ptr<Executable> make_graph(Gpu& gpu, const Schedule& schedule, const Steps& steps) {
+  return std::make_unique<CudaGraph>(gpu, schedule, steps);
 }
 
 }  // namespace kindling::detail::cuda

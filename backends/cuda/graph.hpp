@@ -7,8 +7,10 @@
 namespace kindling::detail::cuda {
 
 class Gpu;
+class Steps;
 
-/// The schedule as one CUDA graph, in which kernels that share no memory may run side by side.
-std::unique_ptr<Executable> make_graph(Gpu& gpu, Schedule& schedule);
+/// A schedule's steps as one CUDA graph, in which kernels that share no memory may run side by side. The GPU must be
+/// the current one while it runs.
+std::unique_ptr<Executable> make_graph(Gpu& gpu, const Schedule& schedule, const Steps& steps);
 
 }  // namespace kindling::detail::cuda

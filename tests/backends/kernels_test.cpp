@@ -8,6 +8,7 @@
 #include "kindling/kindling.hpp"
 #include "support/backends.hpp"
 #include "support/expect.hpp"
+#include "support/tf32.hpp"
 
 namespace kindling::test {
 namespace {
@@ -29,13 +30,6 @@ std::vector<double> plain_linear(const Tensor& x, const Tensor& weight, const Te
   }
   return out;
 }
-
-struct Tf32 {
-  explicit Tf32(bool allowed) { allow_tf32(allowed); }
-  Tf32(const Tf32&) = delete;
-  Tf32& operator=(const Tf32&) = delete;
-  ~Tf32() { allow_tf32(false); }
-};
 
 BACKEND_TEST(Kernels, ProductsOfAwkwardShapesInEveryStorageOrder) {
   for (const auto& [dtype, tf32] : {std::pair(DType::f32, false), {DType::f32, true}, {DType::f64, false}}) {

@@ -5,6 +5,7 @@
 
 #include "kindling/autodiff.hpp"
 #include "kindling/compile.hpp"
+#include "kindling/nn/norms.hpp"
 #include "kindling/nn/pooling.hpp"
 #include "kindling/ops.hpp"
 #include "kindling/threads.hpp"
@@ -24,23 +25,23 @@ Tensor small_numbers(const Shape& shape, Device device) { return Tensor::randint
 
 }  // namespace
 
-TEST(Fusion, GivesAMaskNoBuffer) {
+BACKEND_TEST(Fusion, GivesAMaskNoBuffer) {
   const auto count =
       compile([](const Tensor& a, const Tensor& b, const BoolTensor& c) { return (((a > 0) & (b < 0)) | ~c).sum(); });
-  const Tensor a = Tensor::randn({100003});
-  const Tensor b = Tensor::randn({100003});
-  const BoolTensor c = BoolTensor::rand({100003});
+  const Tensor a = Tensor::randn({100003}, on());
+  const Tensor b = Tensor::randn({100003}, on());
+  const BoolTensor c = BoolTensor::rand({100003}, on());
   expect_same(count(a, b, c), (((a > 0) & (b < 0)) | ~c).sum());
   EXPECT_EQ(count.plan().kernels.size(), 1) << count.plan();
   EXPECT_EQ(count.plan().arena_bytes, 0);
 }
 
-TEST(Fusion, TakesAUsersNormAsOneKernel) {
+BACKEND_TEST(Fusion, TakesAUsersNormAsOneKernel) {
   const auto norm = compile([](const Tensor& x, const Tensor& gain) {
     const Tensor centred = x - x.mean(-1, true);
     return centred * rsqrt(square(centred).mean(-1, true) + 1e-5) * gain;
   });
-  expect_values(norm(Tensor::from({1, 3, 10, 30}, {2, 2}), Tensor::from({2, 3})), {-2, 3, -2, 3});
+  expect_values(norm(floats({1, 3, 10, 30}, {2, 2}), floats({2, 3})), {-2, 3, -2, 3});
   EXPECT_EQ(norm.plan().kernels.size(), 1) << norm.plan();
   EXPECT_EQ(norm.plan().arena_bytes, 0);
 }
@@ -70,6 +71,107 @@ BACKEND_TEST(Fusion, MatchesEagerOnRowsColumnsAndViews) {
     for (std::size_t i = 0; i < expected.size(); ++i) {
       SCOPED_TRACE(testing::Message() << "result " << i << " for " << shape);
       expect_same(actual[i], expected[i], exactly);
+    }
+  }
+}
+
+BACKEND_TEST(Fusion, TakesWholeAccessesAndWhatIsLeftOver) {
+  const auto f = [](const IntTensor& bytes, const IntTensor& words) {
+    const IntTensor mixed = (bytes ^ (bytes >> 3)) + 1;
+    const IntTensor shifted = words.narrow(0, 1, words.size(0) - 4) - (words.narrow(0, 4, words.size(0) - 4) << 5);
+    return std::vector{mixed, mixed.sum(), shifted, count_ones(shifted).sum()};
+  };
+  for (const int count : {5, 4096, 300'007}) {
+    const IntTensor bytes = IntTensor::rand({count + 1}, on(DType::i8));
+    const IntTensor words = IntTensor::rand({count + 1}, on(DType::i32));
+    const auto compiled = compile(f);
+    for (const int start : {0, 1}) {  // The second leaves the arguments unaligned.
+      const auto expected = f(bytes.narrow(0, start, count), words.narrow(0, start, count));
+      const auto actual = compiled(bytes.narrow(0, start, count), words.narrow(0, start, count));
+      for (std::size_t i = 0; i < expected.size(); ++i) expect_same(actual[i], expected[i]);
+    }
+  }
+}
+
+BACKEND_TEST(Fusion, JoinsEqualPartsAlongAnyAxis) {
+  const auto f = [](const Tensor& x) {
+    const Tensors parts{x, x.flip(1), x * 2 + 1};
+    return Tensors{cat(parts, 0), cat(parts, 1), stack(parts, 2)};
+  };
+  for (const Shape& shape : {Shape{3, 5}, Shape{1100, 64}, Shape{1101, 66}}) {
+    const Tensor x = small_numbers(shape, device);
+    const Tensors actual = compile(f)(x);
+    for (std::size_t i = 0; i < actual.size(); ++i) expect_same(actual[i], f(x)[i], exactly);
+  }
+}
+
+BACKEND_TEST(Fusion, TakesMoreInputsThanAThreadCanHold) {
+  const auto f = [](const Tensors& given) {
+    Tensors scaled;
+    Tensor total = given[0];
+    for (const Tensor& x : given) total += scaled.emplace_back(x * 2);
+    scaled.push_back(total);
+    return scaled;
+  };
+  Tensors given;
+  while (given.size() < 70) given.push_back(small_numbers({70'000}, device));
+  const Tensors expected = f(given);
+  EXPECT_TRUE(equal(stack(compile(f)(given)), stack(expected)));
+}
+
+BACKEND_TEST(Fusion, StreamsALargeArgumentAndDrawsAfresh) {
+  const auto f = [](const Tensor& x) { return floor(x * 2 + rand_like(x) * 4); };
+  const Tensor x = small_numbers({device.is_cpu() ? 1001 : 5'000'001}, device);
+  const auto twice = [&](const auto& g) {
+    manual_seed(3);
+    const Tensor first = g(x.narrow(0, 0, x.size(0) - 1));
+    return first * 100 + g(x.narrow(0, 1, x.size(0) - 1));
+  };
+  EXPECT_TRUE(equal(twice(compile(f)), twice(f)));
+}
+
+BACKEND_TEST(Fusion, RoundsTheNarrowFloatsAfterEachOp) {
+  const auto f = [](const Tensor& x, const Tensor& row) {
+    const Tensor y = where(x > 0.3, x * 1.01 + row, -x) / 3;
+    const Tensor whole = round(y * 4);
+    return Tensors{y, y.cast(DType::f32) * 1.001, whole.sum(0), whole.mean(1), whole.sum()};
+  };
+  for (const auto& [dtype, shape] : {std::pair(DType::bf16, Shape{700, 264}), {DType::f16, Shape{33, 7}}}) {
+    const Tensor x = Tensor::randn(shape, on(dtype));
+    const Tensor row = Tensor::randn({shape[1]}, on(dtype));
+    const auto compiled = compile(f);
+    const Tensors expected = f(x, row);
+    const Tensors actual = compiled(x, row);
+    for (std::size_t i = 0; i < expected.size(); ++i) expect_same(actual[i], expected[i], exactly);
+    if (device.is_cuda()) {
+      EXPECT_EQ(compiled.plan().kernels.size(), 1) << compiled.plan();
+    }
+  }
+}
+
+AUTODIFF_TEST(Fusion, TakesANormWithItsResidualAndTheirGradients) {
+  const auto f = [](const Tensors& given, bool is_centred) {
+    Tensors leaves;
+    for (const Tensor& x : given) leaves.push_back(x.require_grad());
+    const Tensor x = leaves[0] + 100 * int{is_centred};
+    const Axes width{x.size(-1)};
+    const Tensor y =
+        x + (is_centred ? nn::layer_norm(x, width, leaves[1], leaves[2]) : nn::rms_norm(x, width, leaves[1]));
+    if (!is_centred) leaves.pop_back();
+    Tensors results = grad(y, leaves, {.grad_output = sin(given[0] * 5)});
+    results.push_back(y.detach());
+    return results;
+  };
+  for (const auto& [shape, is_centred] :
+       {std::pair(Shape{5, 7}, true), {Shape{3, 67, 128}, true}, {Shape{35, 1500}, false}, {Shape{2, 4100}, true}}) {
+    const Tensors given{Tensor::randn(shape, on()), Tensor::randn({shape[-1]}, on()), Tensor::randn({shape[-1]}, on())};
+    const auto compiled = compile(f);
+    const Tensors actual = compiled(given, is_centred);
+    const Tensors expected = f(given, is_centred);
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      expect_same(actual[i], expected[i], {0, 1e-5 * abs(expected[i]).max().item()});
+    if (device.is_cuda() && shape[-1] <= 4096) {
+      EXPECT_EQ(compiled.plan().kernels.size(), 1) << compiled.plan();
     }
   }
 }

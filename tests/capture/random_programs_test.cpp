@@ -21,6 +21,7 @@
 #include "kindling/state.hpp"
 #include "support/backends.hpp"
 #include "support/expect.hpp"
+#include "support/tf32.hpp"
 
 namespace kindling::test {
 namespace {
@@ -221,6 +222,7 @@ BACKEND_TEST(RandomPrograms, DoTheSameCompiledAsEagerly) {
   const unsigned count = device.is_cpu() ? 1500 : 40;  // A GPU takes far longer to prepare a plan.
   const unsigned first = device.is_autodiff() ? count : 0;
   for (unsigned seed = first; seed < first + count; ++seed) {
+    const Tf32 fused_products(seed % 2 == 1);
     const Program program(seed);
     SCOPED_TRACE(detail::concat("seed ", seed, ", ", program.listing()));
     const Tensor expected = stack(observe(program, seed, device, false));
