@@ -39,7 +39,7 @@ Instruction as_fusion(const Instruction& product) {
   }
   if (fused.inputs.size() == 3) {
     Value& bias = fused.inputs[2];
-    static_cast<Layout&>(bias) = {y.shape, {0, bias.strides[0]}, bias.offset, bias.dtype};
+    static_cast<Layout&>(bias) = {y.shape, {0, bias.strides[0]}, bias.dtype, bias.offset};
     fusion.steps.push_back({OpId::add, Extent::elements, y.dtype, y.dtype, {{true, 0}, {false, 2}}});
   }
   fusion.steps.back().output = 0;

@@ -5,6 +5,7 @@
 #include "cuda/gpu.hpp"
 #include "cuda/queue.hpp"
 #include "cuda/replay.hpp"
+#include "cuda/timing.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/hardware.hpp"
 #include "kindling/modes.hpp"
@@ -40,7 +41,8 @@ class Cuda final : public Hardware, public KernelGenerator {
 
   void execute(const Op& op, Inputs inputs, Inputs outputs) override {
     const UseDevice use(gpu_.index());
-    Queue(gpu_).run(op, inputs, outputs);
+    const auto launch = [&] { Queue(gpu_).run(op, inputs, outputs); };
+    KernelLog::current ? time_kernels(gpu_, op.name(), inputs, outputs, launch) : launch();
   }
   bool has_kernel(OpId id, DType dtype) const override {
     switch (id) {

@@ -6,6 +6,7 @@
 #include "cuda/graph.hpp"
 #include "cuda/redirections.hpp"
 #include "cuda/steps.hpp"
+#include "cuda/timing.hpp"
 
 namespace kindling::detail::cuda {
 namespace {
@@ -48,7 +49,7 @@ class Replay final : public Executable {
 
   void run() override {
     const UseDevice use(gpu_.index());
-    if (graph_) return graph_->run();
+    if (graph_ && !KernelLog::current) return graph_->run();
     Redirections meanwhile;
     for (const StorageRef& position : schedule_.positions) meanwhile.add(*position, copy_of(*position));
     for (const StorageRef& argument : schedule_.arguments) {
@@ -56,8 +57,10 @@ class Replay final : public Executable {
       if (reinterpret_cast<std::uintptr_t>(argument->data) % 16 != 0) meanwhile.add(*argument, copy_of(*argument));
     }
     for (std::size_t i = 0; i < steps_.size(); ++i) {
+      const Instruction& step = steps_[i];
       queue_.begin_step();
-      steps_.launch(i, queue_);
+      const auto launch = [&] { steps_.launch(i, queue_); };
+      KernelLog::current ? time_kernels(gpu_, name_of(step), step.inputs, step.outputs, launch) : launch();
     }
   }
 

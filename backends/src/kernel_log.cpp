@@ -35,7 +35,7 @@ KernelLog::~KernelLog() {
   if (*link) *link = outer_;
 }
 
-void KernelLog::add(std::string_view name, Inputs inputs, Inputs outputs, Clock::duration start,
+void KernelLog::add(std::string_view name, Inputs inputs, Inputs outputs, Clock::time_point start,
                     Clock::duration length) {
   const auto [place, is_new] = row_numbers_.try_emplace({std::string(name), shapes_of(inputs)}, rows.size());
   if (is_new) rows.push_back({place->first.first, place->first.second});
@@ -45,7 +45,7 @@ void KernelLog::add(std::string_view name, Inputs inputs, Inputs outputs, Clock:
   for (const Inputs values : {inputs, outputs}) {
     for (const Value& x : values) row.bytes += distinct_bytes(x);
   }
-  if (calls.size() < most_calls) calls.push_back({place->second, start, length});
+  if (calls.size() < most_calls) calls.push_back({place->second, start - began_, length});
 }
 
 }  // namespace kindling::detail

@@ -33,9 +33,9 @@ class KernelLog {
   void time(std::string_view name, Inputs inputs, Inputs outputs, const Kernel& kernel) {
     const Clock::time_point start = Clock::now();
     kernel();
-    const Clock::duration length = Clock::now() - start;
-    add(name, inputs, outputs, start - began_, length);
+    add(name, inputs, outputs, start, Clock::now() - start);
   }
+  void add(std::string_view name, Inputs inputs, Inputs outputs, Clock::time_point start, Clock::duration length);
 
   /// This thread's, if it has one.
   static inline constinit thread_local KernelLog* current = nullptr;
@@ -44,8 +44,6 @@ class KernelLog {
   std::vector<Call> calls;
 
  private:
-  void add(std::string_view name, Inputs inputs, Inputs outputs, Clock::duration start, Clock::duration length);
-
   KernelLog* outer_;
   Clock::time_point began_ = Clock::now();
   std::map<std::pair<std::string, std::string>, std::size_t> row_numbers_;

@@ -96,7 +96,7 @@ By default it runs all that suit the device.
   --batch-scale F   multiplies the batch sizes (default: 1)
   --width-scale F   multiplies the layers' widths (default: 1)
   --unchecked       skip the 32 steps that compare the compiled loss with the eager one
-  --profile         also print where the time of 20 steps on the CPU goes
+  --profile         also print where the time of 20 steps goes
 )";
 }
 

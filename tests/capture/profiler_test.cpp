@@ -8,6 +8,7 @@
 
 #include "kindling/compile.hpp"
 #include "kindling/ops.hpp"
+#include "support/backends.hpp"
 #include "support/expect.hpp"
 #include "support/files.hpp"
 
@@ -24,9 +25,9 @@ ProfileRow row_named(const Profiler& profiler, const std::string& name) {
 
 }  // namespace
 
-TEST(Profiler, CountsCallsAndBytesEagerAndCompiled) {
-  const Tensor x = Tensor::ones({10, 20});
-  const Tensor row = Tensor::ones({20});
+BACKEND_TEST(Profiler, CountsCallsAndBytesEagerAndCompiled) {
+  const Tensor x = Tensor::ones({10, 20}, on());
+  const Tensor row = Tensor::ones({20}, on());
   const auto f = [&](const Tensor& y) { return exp(y + row); };
   const auto compiled = compile(f);
   const Profiler profiler;
@@ -40,6 +41,23 @@ TEST(Profiler, CountsCallsAndBytesEagerAndCompiled) {
   EXPECT_EQ(row_named(profiler, "fused[add exp]").calls, 3);
   EXPECT_EQ(row_named(profiler, "fused[add exp]").bytes, 3 * 1680);
   EXPECT_THAT(to_string(profiler), HasSubstr("fused[add exp] f32[10, 20]"));
+  for (const ProfileRow& timed : profiler.rows()) EXPECT_GT(timed.seconds, 0) << timed.name;
+}
+
+BACKEND_TEST(Profiler, LeavesWhatAPlanDoesAsItIs) {
+  const auto f = compile([](const Tensor& x) { return (x + floor(rand_like(x) * 9)).cumsum(0).cumsum(1) * 2 - 1; });
+  const Tensor x = Tensor::ones({5, 3}, on());
+  const auto seeded = [&] {
+    manual_seed(7);
+    return f(x);
+  };
+  const Tensor before = seeded();
+  {
+    const Profiler profiler;
+    expect_same(seeded(), before, exactly);
+    EXPECT_EQ(row_named(profiler, "cumsum").calls, 2) << profiler;
+  }
+  expect_same(seeded(), before, exactly);
 }
 
 TEST(Profiler, SeesItsOwnThreadUnlessAnotherIsInsideIt) {

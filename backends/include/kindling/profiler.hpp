@@ -23,8 +23,8 @@ struct ProfileRow {
   std::size_t bytes = 0;  ///< read and written
 };
 
-/// While one is alive, it times the CPU kernels that its thread runs, eagerly or in compiled functions. Of several, the
-/// innermost does. Print it for a table.
+/// While one is alive, it times the kernels that its thread runs, eagerly or in compiled functions. Of several, the
+/// innermost does. Print it for a table. A GPU's kernels then run one at a time, each in an NVTX range.
 class [[nodiscard]] Profiler {
  public:
   [[nodiscard]] Profiler();
