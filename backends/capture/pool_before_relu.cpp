@@ -29,8 +29,11 @@ class Rewriter {
     std::vector<Instruction> all;
     for (const Instruction& instruction : graph_.instructions) {
       const auto found = replacements_.find(&instruction);
-      if (found == replacements_.end()) all.push_back(instruction);
-      if (found != replacements_.end()) all.insert(all.end(), found->second.begin(), found->second.end());
+      if (found == replacements_.end()) {
+        all.push_back(instruction);
+      } else {
+        all.insert(all.end(), found->second.begin(), found->second.end());
+      }
     }
     return all;
   }
