@@ -116,6 +116,8 @@ class Cpu final : public Hardware {
   }
   std::unique_ptr<Executable> prepare(Schedule& schedule) override { return std::make_unique<Replay>(schedule); }
 
+  int thread_count() const override { return get_num_threads(); }
+
   MemoryStats memory_stats() const override { return tensor_memory().stats(); }
   void reset_peak_memory() override { tensor_memory().reset_peak(); }
   void empty_cache() override {

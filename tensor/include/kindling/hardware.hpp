@@ -26,6 +26,9 @@ class Hardware : public Backend {
   /// Gets a compiled plan ready to replay. The schedule outlives the result.
   virtual std::unique_ptr<detail::Executable> prepare(detail::Schedule& schedule) = 0;
 
+  /// How many of the host's threads may work on its tensors at once.
+  virtual int thread_count() const { return 1; }
+
   virtual MemoryStats memory_stats() const = 0;
   virtual void reset_peak_memory() = 0;
   virtual void empty_cache() = 0;

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <future>
 #include <optional>
-#include <thread>
 #include <vector>
 
+#include "kindling/hardware.hpp"
 #include "src/files/formats.hpp"
 #include "src/files/json_syntax.hpp"
 #include "src/files/mapping.hpp"
@@ -193,8 +193,8 @@ std::uint64_t sum_in_parallel(const std::vector<Stretch>& stretches, std::uint64
     for (std::size_t i = next++; i < stretches.size(); i = next++) sum += f(stretches[i]);
     return sum;
   };
-  const auto threads =
-      std::min<std::uint64_t>({file_bytes / worth_a_thread, std::thread::hardware_concurrency(), enough_for_memory});
+  const auto allowed = static_cast<std::uint64_t>(Device::cpu().backend().hardware().thread_count());
+  const auto threads = std::min<std::uint64_t>({file_bytes / worth_a_thread, allowed, enough_for_memory});
   std::vector<std::future<std::uint64_t>> others;
   while (others.size() + 1 < threads) others.push_back(std::async(std::launch::async | std::launch::deferred, work));
   std::uint64_t sum = work();
