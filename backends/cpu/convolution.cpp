@@ -34,7 +34,7 @@ class Convolution : ConvolutionProblem<float> {
                  .rows = patches.count,
                  .columns = y_channels,
                  .depth = patch,
-                 .b_is_packed = true});
+                 .b_is_packed = weights.is_packed()});
     });
   }
 
@@ -59,7 +59,7 @@ class Convolution : ConvolutionProblem<float> {
                    .rows = patches.count,
                    .columns = patch,
                    .depth = y_channels,
-                   .b_is_packed = true});
+                   .b_is_packed = weights.is_packed()});
         kernels().scatter_patches(patches);
       }
     });
@@ -142,7 +142,8 @@ class Convolution : ConvolutionProblem<float> {
   /// With few channels, a cell of many windows is copied at a time, rather than a cell's channels.
   bool is_thin_ = x_channels < 4;
   std::int64_t y_stride_ = groups * y_channels;
-  std::int64_t block_ = 24 * std::clamp<std::int64_t>(floats_in_cache / patch / 24, 4, 32);  ///< in pixels
+  /// In pixels.
+  std::int64_t block_ = std::min(y_pixels(), 24 * std::clamp<std::int64_t>(floats_in_cache / patch / 24, 4, 32));
   std::int64_t blocks_ = ceil_div(y_pixels(), block_);
   double work_ = static_cast<double>(y_pixels() * y_stride_) * static_cast<double>(patch);
 };

@@ -75,6 +75,8 @@ AUTODIFF_TEST(Kernels, Convolve) {
   check({2, 6, 45, 41}, {9, 2, 5, 2}, {.stride = {2, 1}, .padding = {3, 0}, .dilation = {1, 3}, .groups = 3});
   check({7, 8, 9, 9}, {8, 1, 3, 3}, {.stride = 2, .groups = 8});
   check({2, 130, 5, 7}, {3, 130, 1, 1}, {.stride = 3, .padding = 2});
+  check({1, 2, 3, 3}, {5, 2, 3, 3}, {});
+  check({2, 1900, 3, 4}, {2, 1900, 3, 3}, {});
   check({3, 4, 17, 23}, {80, 4, 2, 3}, {.padding = {0, 4}});
   check({2, 3, 6, 7}, {4, 3, 4, 2}, {.padding = "same"});
   check({2, 70, 6, 43}, {105, 2, 5, 3}, {.stride = {1, 2}, .padding = {1, 4}, .dilation = {1, 2}, .groups = 35});
