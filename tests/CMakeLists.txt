@@ -40,7 +40,9 @@ endif()
 foreach(isa baseline avx2)
   add_test(NAME backends_${isa} COMMAND test_backends --gtest_brief=1 --gtest_filter=Backends/Cpu.*:Devices.*)
   add_test(NAME tensor_${isa} COMMAND test_tensor --gtest_brief=1 --gtest_filter=Backends/Cpu.*-*Huge*)
-  set_tests_properties(backends_${isa} tensor_${isa} PROPERTIES ENVIRONMENT KINDLING_CPU_ISA=${isa})
+  add_test(NAME nn_${isa} COMMAND test_nn --gtest_brief=1 --gtest_filter=*Cpu.Kernels*)
+  add_test(NAME capture_${isa} COMMAND test_capture --gtest_brief=1 --gtest_filter=*Cpu.Fus*)
+  set_tests_properties(backends_${isa} tensor_${isa} nn_${isa} capture_${isa} PROPERTIES ENVIRONMENT KINDLING_CPU_ISA=${isa})
 endforeach()
 
 # The files' tests build zip archives, and read what is expected of other programs' files.
