@@ -99,7 +99,8 @@ class Product {
     constexpr bool is_exact = shares * batches * in_flight * slice == A::depth;
 #pragma unroll
     for (int i = 0; i < 4 * Count; ++i)
-      to[i / 4][i % 4] = is_exact || first_depth + i % 4 < A::depth ? detail::cuda::to_tf32(x[i / 4][i % 4]) : 0;
+      to[i / 4][i % 4] =
+          is_exact || first_depth + i % 4 < A::depth ? detail::cuda::quickly_to_tf32(x[i / 4][i % 4]) : 0;
   }
 
   __device__ static void add_batch(Sums& sums, const float* a, const float* b, int row, int column, int first_depth) {
