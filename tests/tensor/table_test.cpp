@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <memory>
 #include <set>
+#include <sstream>
 #include <stdexcept>
 
 #include "kindling/autodiff.hpp"
@@ -23,10 +25,21 @@ constexpr std::int64_t any_size = std::numeric_limits<std::int64_t>::max();
 /// Few enough elements for a whole Jacobian.
 constexpr std::int64_t small = 64;
 
+/// With KINDLING_TABLE_SHARD=2/8, a GPU takes every eighth row from row 2 on.
+bool is_in_shard(int row) {
+  const char* shard = std::getenv("KINDLING_TABLE_SHARD");
+  if (shard == nullptr) return true;
+  int index = -1;
+  int count = 0;
+  (std::istringstream(shard) >> index).ignore() >> count;
+  if (index < 0 || index >= count) throw std::runtime_error("KINDLING_TABLE_SHARD must be like 0/8");
+  return row % count == index;
+}
+
 /// Runs `check` on each row that the device can run. An exception fails the row, and the walk goes on.
 void for_each_row(Device device, const std::function<void(const Row&)>& check) {
-  for (const Row& row : op_table()) {
-    if (device.is_cuda() && !row.spec.runs_on_cuda) continue;
+  for (int number = 0; const Row& row : op_table()) {
+    if (device.is_cuda() && (!row.spec.runs_on_cuda || !is_in_shard(number++))) continue;
     try {
       check(row);
     } catch (const std::exception& error) {
