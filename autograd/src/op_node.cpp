@@ -41,16 +41,18 @@ OpNode::OpNode(Backend& backend, const Op& op, Edges&& edges, Inputs inputs, Inp
     : GraphNode(Role::interior, std::move(edges)), op_(op), output_count_(outputs.size()) {
   unsigned uses = 0;
   for (std::size_t i = 0; i < inputs.size(); ++i) uses |= inputs[i].edge ? partial_for(op.id, i).uses : 0;
-  const auto save = [&](const Array& x, bool is_used, Backend* home) {
-    Value& saved = is_used || x.is_scalar ? saved_.emplace_back(x) : saved_.emplace_back(Array{x, {}});
+  const auto save = [&](const Array& x, bool is_needed, Backend* home) {
+    Value& saved = is_needed || x.is_scalar ? saved_.emplace_back(x) : saved_.emplace_back(Array{x, {}});
     saved.backend = home;
+  };
+  const auto is_used = [=](std::size_t i, std::size_t first_bit) {
+    return i < savable_inputs ? ((uses >> (first_bit + i)) & 1U) != 0 : uses == Everything::uses;
   };
   saved_.reserve(inputs.size() + outputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    save(inputs[i], i < savable_inputs && ((uses >> i) & 1U) != 0, inputs[i].backend ? inputs[i].backend : &backend);
+    save(inputs[i], is_used(i, 0), inputs[i].backend ? inputs[i].backend : &backend);
   }
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    save(outputs[i], i < savable_inputs && ((uses >> (savable_inputs + i)) & 1U) != 0, &backend);
+  for (std::size_t i = 0; i < outputs.size(); ++i) save(outputs[i], is_used(i, savable_inputs), &backend);
 }
 
 void* OpNode::operator new(std::size_t bytes) {

@@ -24,6 +24,12 @@ Graph remove_dead_work(Graph graph);
 /// Moves a `relu` behind the `max_pool` that follows it, and its gradient likewise, where there are fewer elements.
 Graph pool_before_relu(Graph graph);
 
+/// Lets `adam` apply a factor that all its gradients share, as clipped ones do.
+Graph scale_in_adam(Graph graph);
+
+/// Drops a `cat` of attention's gradients, which are written into its result instead.
+Graph write_parts_in_place(Graph graph);
+
 /// Spells out norms and their gradients in ops that can be fused with their neighbours.
 Graph open_norms(Graph graph);
 

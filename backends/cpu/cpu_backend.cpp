@@ -112,6 +112,7 @@ class Cpu final : public Hardware {
     KernelLog::current ? KernelLog::current->time(op.name(), inputs, outputs, kernel) : kernel();
   }
   bool has_kernel(OpId id, DType dtype) const override {
+    if (id == OpId::sum_of_squares) return false;  // There are no launches to save.
     return dtype == DType::f32 || (dtype == DType::f64 && id == OpId::linear);
   }
   std::unique_ptr<Executable> prepare(Schedule& schedule) override { return std::make_unique<Replay>(schedule); }

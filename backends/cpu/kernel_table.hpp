@@ -62,6 +62,7 @@ struct Pooling {
 struct AdamSpan {
   float *new_parameter, *new_mean, *new_square;
   const float *parameter, *mean, *square, *gradient;
+  float factor;  ///< of the gradient
   std::int64_t count;
 };
 

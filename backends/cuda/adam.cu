@@ -1,6 +1,7 @@
 // One launch updates as many tensors as fit in a kernel's arguments. A block takes 1,024 elements of one of them. Every
 // block reads its tensor's step count and then takes a ticket, so the last to take one may advance them all.
 
+#include "cuda/block_shares.cuh"
 #include "cuda/early_start.cuh"
 #include "cuda/launch.cuh"
 #include "src/adam_step.hpp"
@@ -28,23 +29,18 @@ struct Task {
   AdamSettings settings;
   const void* lr;
   bool lr_is_double;
+  const float* factor;  ///< of the gradients, or null
   const int* guard;
   unsigned* ticket;
-  int count = 0;
-  unsigned block_ends[Capacity] = {};
+  BlockShares<Capacity, per_block> shares = {};
   Tensors tensors[Capacity] = {};
 };
 
 template <int Capacity>
 __global__ void __launch_bounds__(block_size) adam_kernel(const __grid_constant__ Task<Capacity> task) {
-  int which = 0;
-  for (int end = task.count - 1; which < end;) {
-    const int middle = (which + end) / 2;
-    blockIdx.x < task.block_ends[middle] ? end = middle : which = middle + 1;
-  }
-  const Tensors& t = task.tensors[which];
-  const std::int64_t first =
-      std::int64_t{blockIdx.x - (which > 0 ? task.block_ends[which - 1] : 0)} * per_block + threadIdx.x;
+  const auto share = task.shares.own();
+  const Tensors& t = task.tensors[share.tensor];
+  const std::int64_t first = share.first + threadIdx.x;
 
   await_earlier_kernels();
   float values[4][4];
@@ -57,43 +53,44 @@ __global__ void __launch_bounds__(block_size) adam_kernel(const __grid_constant_
   const bool suppressed = is_suppressed(task.guard);
   const float lr = task.lr_is_double ? static_cast<float>(*static_cast<const double*>(task.lr))
                                      : *static_cast<const float*>(task.lr);
+  const float factor = task.factor ? *task.factor : 1;
   const AdamStep step(task.settings, lr, *t.old_step + 1);
   __syncthreads();
   const unsigned ticket = threadIdx.x == 0 ? atomicInc(task.ticket, gridDim.x - 1) : 0;
 #pragma unroll
   for (int j = 0; j < 4; ++j) {
     const std::int64_t i = first + j * block_size;
-    if (!suppressed) step.apply(values[j][0], values[j][1], values[j][2], values[j][3]);
+    if (!suppressed) step.apply(values[j][0], values[j][1], values[j][2], __fmul_rn(values[j][3], factor));
     for (int role = 0; role < 3 && i < t.size; ++role) t.fresh[role][i] = values[j][role];
   }
 
   if (threadIdx.x >= 32 || __shfl_sync(~0U, ticket, 0) != gridDim.x - 1) return;
-  for (int i = threadIdx.x; i < task.count; i += 32)
+  for (int i = threadIdx.x; i < task.shares.count; i += 32)
     *task.tensors[i].fresh_step = *task.tensors[i].old_step + (suppressed ? 0 : 1);
 }
 
 template <int Capacity>
 void launch_adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
   const std::size_t count = outputs.size() / 4;
-  const Value& lr = inputs.back();
-  Task<Capacity> task{AdamSettings(op.get<attr::Adam>()), lr.data(), lr.dtype == DType::f64,
-                      queue.guard(op.writes_state), queue.ticket()};
-  unsigned blocks = 0;
+  const Value& lr = inputs[5 * count];
+  Task<Capacity> task{AdamSettings(op.get<attr::Adam>()),
+                      lr.data(),
+                      lr.dtype == DType::f64,
+                      &lr == &inputs.back() ? nullptr : inputs.back().data<float>(),
+                      queue.guard(op.writes_state),
+                      queue.ticket()};
   for (std::size_t i = 0; i < count; ++i) {
     const auto at = [&](Inputs values, std::size_t role) { return values[role * count + i].data<float>(); };
-    blocks += static_cast<unsigned>(std::max<std::int64_t>(ceil_div(inputs[i].numel(), per_block), 1));
-    task.block_ends[task.count] = blocks;
-    task.tensors[task.count++] = {{at(outputs, 0), at(outputs, 1), at(outputs, 2)},
-                                  {at(inputs, 0), at(inputs, 1), at(inputs, 2)},
-                                  at(inputs, 4),
-                                  outputs[3 * count + i].data<std::int64_t>(),
-                                  inputs[3 * count + i].data<std::int64_t>(),
-                                  inputs[i].numel()};
-    if (task.count < Capacity && i + 1 < count) continue;
+    task.tensors[task.shares.add(inputs[i].numel())] = {{at(outputs, 0), at(outputs, 1), at(outputs, 2)},
+                                                        {at(inputs, 0), at(inputs, 1), at(inputs, 2)},
+                                                        at(inputs, 4),
+                                                        outputs[3 * count + i].data<std::int64_t>(),
+                                                        inputs[3 * count + i].data<std::int64_t>(),
+                                                        inputs[i].numel()};
+    if (!task.shares.is_full() && i + 1 < count) continue;
     void* argument = &task;
-    queue.launch_awaiting(reinterpret_cast<void*>(adam_kernel<Capacity>), std::exchange(blocks, 0), block_size,
-                          &argument);
-    task.count = 0;
+    queue.launch_awaiting(reinterpret_cast<void*>(adam_kernel<Capacity>), task.shares.blocks(), block_size, &argument);
+    task.shares = {};
   }
 }
 

@@ -13,16 +13,6 @@ namespace {
 constexpr int threads = 512;
 constexpr int in_flight = 4;
 
-/// Every thread gets the sum.
-__device__ double sum_over_block(double x) {
-  __shared__ double of_warps[threads / 32];
-  x = sum_over_team(x, 32);
-  __syncthreads();
-  if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = x;
-  __syncthreads();
-  return sum_over_team(of_warps[threadIdx.x % (threads / 32)], threads / 32);
-}
-
 __device__ double kept_weight(const CrossEntropyProblem& problem) {
   double sum = 0;
 #pragma unroll 1
@@ -36,7 +26,7 @@ __device__ double kept_weight(const CrossEntropyProblem& problem) {
       if (!problem.is_ignored(target) && problem.is_class(target)) sum += problem.weight(target);
     }
   }
-  return sum_over_block(sum);
+  return sum_over_block<threads>(sum);
 }
 
 /// A thread's part of a row. One past the last row has no classes, and only takes part in the shuffles.
@@ -129,17 +119,12 @@ __global__ void __launch_bounds__(threads, 2)
   }
   if (reduction == Reduction::none) return;
 
-  total = sum_over_block(total);
+  total = sum_over_block<threads>(total);
   if (gridDim.x > 1) {
-    bool is_last = false;
-    if (threadIdx.x == 0) {
-      partial_losses[blockIdx.x] = total;
-      __threadfence();
-      is_last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;
-      __threadfence();
-    }
-    if (__syncthreads_or(is_last) == 0) return;
-    total = sum_over_block(threadIdx.x < gridDim.x ? static_cast<volatile double*>(partial_losses)[threadIdx.x] : 0);
+    if (threadIdx.x == 0) partial_losses[blockIdx.x] = total;
+    if (!is_last_to_finish(ticket)) return;
+    total = sum_over_block<threads>(threadIdx.x < gridDim.x ? static_cast<volatile double*>(partial_losses)[threadIdx.x]
+                                                            : 0);
   }
   if (threadIdx.x == 0) *problem.loss = static_cast<float>(scale * total);
 }

@@ -66,6 +66,28 @@ __device__ T sum_over_team(T x, int team) {
   return x;
 }
 
+/// Every thread gets the sum.
+template <int Threads>
+__device__ double sum_over_block(double x) {
+  __shared__ double of_warps[Threads / 32];
+  x = sum_over_team(x, 32);
+  __syncthreads();
+  if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = x;
+  __syncthreads();
+  return sum_over_team(of_warps[threadIdx.x % (Threads / 32)], Threads / 32);
+}
+
+/// Whether all the other blocks have been here. If so, this one sees what their first threads wrote before.
+__device__ inline bool is_last_to_finish(unsigned* ticket) {
+  bool is_last = false;
+  if (threadIdx.x == 0) {
+    __threadfence();
+    is_last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;
+    __threadfence();
+  }
+  return __syncthreads_or(is_last) != 0;
+}
+
 __device__ inline float largest_in_team(float x, int team) {
   for (int reach = team / 2; reach > 0; reach /= 2) x = fmaxf(x, __shfl_xor_sync(~0U, x, reach));
   return x;

@@ -46,6 +46,7 @@ Kernel* kernel_for(OpId id, Inputs inputs) {
     case OpId::normalize:
     case OpId::normalize_gradient: return normalize;
     case OpId::cross_entropy: return cross_entropy;
+    case OpId::sum_of_squares: return sum_of_squares;
     case OpId::adam: return adam;
     case OpId::normalize_columns:
     case OpId::normalize_columns_gradient: return normalize_columns;

@@ -76,6 +76,6 @@ Kernel cross_entropy;
 Kernel softmax, normalize, normalize_columns;
 Kernel convolution, pool;
 Kernel attention, recurrence;
-Kernel adam;
+Kernel sum_of_squares, adam;
 
 }  // namespace kindling::detail::cuda

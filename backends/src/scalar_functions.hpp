@@ -211,8 +211,10 @@ KINDLING_SCALAR T gelu_tanh(T x) {
 
 KINDLING_SCALAR T gelu_tanh_slope(T x) {
   x = clamp(x, T(-gelu_limit), T(gelu_limit));
-  const T u = x * (T(gelu_linear) + T(gelu_cubic) * x * x);
-  return sigmoid(u) * (1 + x * sigmoid(-u) * (T(gelu_linear) + T(3 * gelu_cubic) * x * x));
+  const T odds = ::exp(-::fabs(x * (T(gelu_linear) + T(gelu_cubic) * x * x)));
+  const T likelier = 1 / (1 + odds);
+  const T rarer = odds * likelier;
+  return (x < 0 ? rarer : likelier) + x * rarer * likelier * (T(gelu_linear) + T(3 * gelu_cubic) * x * x);
 }
 
 #undef KINDLING_SCALAR

@@ -132,11 +132,19 @@ Values cross_entropy(const Op& op, Inputs inputs) {
   return outputs;
 }
 
+Values sum_of_squares(const Op& op, Inputs inputs) {
+  need_inputs(op, inputs, 1, inputs.size());
+  need_contiguous(op, inputs);
+  need_one_dtype(op, inputs);
+  return one(op, {}, inputs[0].dtype);
+}
+
 Values adam(const Op& op, Inputs inputs) {
   need_contiguous(op, inputs);
   const std::size_t count = inputs.size() / 5;
-  need_inputs(op, inputs, std::max<std::size_t>(5 * count + 1, 6), 5 * count + 1);
-  need_rank(op, "the rate", inputs.back(), 0);
+  need_inputs(op, inputs, std::max<std::size_t>(5 * count + 1, 6), 5 * count + 2);
+  for (const Value& number : inputs.subspan(5 * count)) need_rank(op, "the rate or the factor", number, 0);
+  if (inputs.size() == 5 * count + 2) need_dtype(op, inputs.back(), inputs[0].dtype);
   Values outputs;
   outputs.reserve(4 * count);
   for (std::size_t i = 0; i < 5 * count; ++i) {

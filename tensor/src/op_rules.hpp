@@ -15,7 +15,7 @@ Rule reduction, scan, argsort, searchsorted;
 Rule check, check_index, gather, scatter, slice_put, cat;
 Rule pack_bits, unpack_bits, hamming_distance, matmul;
 Rule assign, custom;
-Rule linear, softmax, normalize, normalize_columns, cross_entropy, adam;
+Rule linear, softmax, normalize, normalize_columns, cross_entropy, sum_of_squares, adam;
 Rule convolution, weight_gradient, pool, pool_gradient;
 Rule attention, attention_gradient, recurrence, recurrence_gradient;
 
@@ -27,7 +27,8 @@ void check_multipliable(const Shape& a, const Shape& b);
 /// The coarse ops, in terms of other ops.
 namespace kindling::detail::decompositions {
 
-rules::Rule linear, softmax, softmax_gradient, normalize, normalize_gradient, normalize_columns, cross_entropy, adam;
+rules::Rule linear, softmax, softmax_gradient, normalize, normalize_gradient, normalize_columns, cross_entropy;
+rules::Rule sum_of_squares, adam;
 rules::Rule convolution, transposed_convolution, weight_gradient, pool;
 rules::Rule attention, recurrence;
 /// For 16-bit floats: the same op in f32, rounded once.

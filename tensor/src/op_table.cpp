@@ -63,6 +63,7 @@ constexpr auto table = [] {
   KINDLING_ROW(normalize,                   kernel,   -1, floats, rules::normalize,         as::normalize)
   KINDLING_ROW(normalize_gradient,          kernel,   -1, floats, rules::normalize,         as::normalize_gradient)
   KINDLING_ROW(cross_entropy,               fallible, -1, floats, rules::cross_entropy,     as::cross_entropy)
+  KINDLING_ROW(sum_of_squares,              kernel,   -1, floats, rules::sum_of_squares,    as::sum_of_squares)
   KINDLING_ROW(adam,                        kernel,   -1, floats, rules::adam,              as::adam)
   KINDLING_ROW(normalize_columns,           kernel,   3,  floats, rules::normalize_columns, as::normalize_columns)
   KINDLING_ROW(normalize_columns_gradient,  kernel,   3,  floats, rules::normalize_columns)

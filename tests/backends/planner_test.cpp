@@ -8,15 +8,18 @@
 #include "capture/recorder.hpp"
 #include "kindling/autodiff.hpp"
 #include "kindling/detail/interceptor.hpp"
+#include "kindling/nn/attention.hpp"
 #include "kindling/nn/linear.hpp"
 #include "kindling/nn/norms.hpp"
 #include "kindling/nn/pooling.hpp"
 #include "kindling/ops.hpp"
+#include "kindling/optim/adam.hpp"
 #include "kindling/state.hpp"
 
 namespace kindling::detail {
 namespace {
 
+using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -127,6 +130,39 @@ TEST(PoolBeforeRelu, LeavesNoElementwiseWorkOnTheLargerImage) {
   EXPECT_THAT(lines_of(remove_dead_work(pool_before_relu(graph))),
               ElementsAre(HasSubstr("= max_pool(%0)"), HasSubstr("25, 1] = relu"), HasSubstr("25, 1] = le"),
                           HasSubstr("25, 1] = where"), HasSubstr("= max_pool_gradient")));
+}
+
+TEST(ScaleInAdam, TakesAFactorOnlyIfEveryGradientHasIt) {
+  const auto plan_with = [](int second_factor) {
+    const Device device = autodiff(Device::cpu());
+    const Parameter a = Tensor::zeros({100}, {.device = device});
+    const Parameter b = Tensor::zeros({100}, {.device = device});
+    optim::Adam adam({a, b});
+    const Graph graph = graph_of([&](const Tensor& x) {
+      int count = 0;
+      const auto scale = [&](const Tensor& /*gradient*/) { return x * x[count++ == 0 ? 7 : second_factor]; };
+      adam.step((a + b).sum().backward().map(scale));
+      return x;
+    });
+    return lines_of(remove_dead_work(scale_in_adam(graph)));
+  };
+  EXPECT_THAT(plan_with(7), Contains(HasSubstr("= mul(")).Times(0));
+  EXPECT_THAT(plan_with(8), Contains(HasSubstr("= mul(")).Times(2));
+}
+
+TEST(WritePartsInPlace, DropsTheCatUnlessAPartHasAnotherReader) {
+  const auto plan_with = [](bool has_other_reader) {
+    const Graph graph = graph_of([=](const Tensor& x) {
+      const Tensor q = x.to_device(autodiff(Device::cpu())).reshape({1, 1, 10, 10}).require_grad();
+      const Tensor k = exp(q.detach()).require_grad();
+      const std::vector<Tensor> parts = grad(nn::scaled_dot_product_attention(q, k, q.detach()).sum(), {q, k});
+      const Tensor joined = kindling::cat(parts, -1);
+      return has_other_reader ? joined + parts[0].sum() : joined;
+    });
+    return lines_of(write_parts_in_place(remove_dead_work(graph)));
+  };
+  EXPECT_THAT(plan_with(false).back(), HasSubstr("= attention_gradient("));
+  EXPECT_THAT(plan_with(true), Contains(HasSubstr("= cat(")));
 }
 
 TEST(Fuse, WritesOnlyWhatOtherKernelsRead) {

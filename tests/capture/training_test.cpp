@@ -1,11 +1,14 @@
 // Whole training steps under `compile`, from one thread and from several.
 
+#include <gmock/gmock.h>
+
 #include <functional>
 #include <vector>
 
 #include "kindling/autodiff.hpp"
 #include "kindling/compile.hpp"
 #include "kindling/modes.hpp"
+#include "kindling/nn/attention.hpp"
 #include "kindling/nn/losses.hpp"
 #include "kindling/optim/adam.hpp"
 #include "kindling/optim/sgd.hpp"
@@ -110,6 +113,26 @@ AUTODIFF_TEST(Training, AccumulatesAcrossCompiledFunctions) {
   for (const double expected : {-3, 9, -27}) {
     apply(gradients_of(floats({1})) + gradients_of(floats({3})));
     expect_values(w, {expected});
+  }
+}
+
+AUTODIFF_TEST(Training, WritesAttentionsGradientsWhereTheyWereSplit) {
+  for (const std::int64_t features : {5, 16, 72}) {
+    for (const int split_axis : {0, 2, 3}) {
+      const auto gradient_of = [=](const Tensor& given) {
+        const Tensor x = given.detach().require_grad();
+        std::vector<Tensor> parts = x.chunk(3, split_axis);
+        for (Tensor& part : parts) part = part.transpose(1, 2);
+        const Tensor y = nn::scaled_dot_product_attention(parts[0], parts[1], parts[2], {.is_causal = true});
+        return grad(sin(y).sum(), {x})[0];
+      };
+      Shape shape{2, 70, 2, features};
+      shape[split_axis] *= 3;
+      const Tensor x = Tensor::randn(shape, on());
+      const auto compiled = compile(gradient_of);
+      expect_same(compiled(x), gradient_of(x));
+      EXPECT_THAT(compiled.plan().kernels.back(), testing::HasSubstr("= attention_gradient("));
+    }
   }
 }
 

@@ -9,6 +9,7 @@
 #include "kindling/compile.hpp"
 #include "kindling/nn/losses.hpp"
 #include "kindling/optim/adagrad.hpp"
+#include "kindling/optim/adam.hpp"
 #include "kindling/optim/clip.hpp"
 #include "kindling/optim/ema.hpp"
 #include "kindling/optim/muon.hpp"
@@ -207,6 +208,30 @@ AUTODIFF_TEST(Clipping, ScalesAllGradientsByTheirJointNorm) {
   expect_values(optim::clip_grad_norm({}, 1).norm, {0});
   expect_error([&] { return optim::clip_grad_norm(gradients, -1); }, {"clip_grad_norm", "max_norm"});
   expect_error([&] { return optim::clip_grad_norm(gradients, 1, 0); }, {"clip_grad_norm", "norm_type"});
+}
+
+AUTODIFF_TEST(Clipping, HappensInsideACompiledAdam) {
+  const auto parameters_after = [&](bool is_compiled) {
+    const Parameter a = floats({0, 0});
+    const Parameter b = floats({0});
+    optim::Adam adam({a, b}, {.lr = 1, .eps = 1});
+    const auto step = [&](const Tensor& slopes) {
+      const Tensor loss = (kindling::cat({a.value(), b.value()}) * slopes).sum();
+      adam.step(optim::clip_grad_norm(loss.backward(), 5).gradients);
+    };
+    const auto compiled = compile(step);
+    is_compiled ? compiled(floats({300, 0, -400})) : step(floats({300, 0, -400}));
+    return kindling::cat({a.value(), b.value()});
+  };
+  expect_values(parameters_after(true), {-3.0 / (3 + 1), 0, 4.0 / (4 + 1)});
+  expect_same(parameters_after(true), parameters_after(false), exactly);
+}
+
+AUTODIFF_TEST(Clipping, HasAGradientForEachOfManyTensors) {
+  std::vector<Tensor> all(16);
+  for (Tensor& x : all) x = floats({3}).require_grad();
+  const Gradients gradients = (square(kindling::cat(all)).sum() / 2).backward({.create_graph = true});
+  for (const Tensor& slope : grad(optim::clip_grad_norm(gradients, 1).norm, all)) expect_values(slope, {0.25});
 }
 
 AUTODIFF_TEST(Clipping, ClampsEachValue) {

@@ -160,16 +160,36 @@ void add_layers(Table& t) {
 }
 // clang-format on
 
-/// The third step, on one parameter.
+/// With more inputs than one launch takes, and than a gradient rule can name.
+void add_sum_of_squares(Table& t) {
+  constexpr int copies = 130;
+  const auto op = [](Tensor a, Tensor b) {
+    std::vector<Value> inputs(a.numel() == 1 ? copies : 1, a.contiguous().raw());
+    inputs.push_back(b.contiguous().raw());
+    return Tensor(detail::dispatch(OpId::sum_of_squares, inputs)[0]);
+  };
+  const auto reference = [](const Host& a, const Host& b) {
+    const auto squares = [](const Lane& x) { return std::inner_product(x.begin(), x.end(), x.begin(), Real{0}); };
+    return Host{{}, a.dtype, {(a.values.size() == 1 ? copies : 1) * squares(a.values) + squares(b.values)}};
+  };
+  t.add("sum_of_squares", op, reference,
+        {.shapes = "[3,4] [5] | [] [2] | [0] [3] | [4096] [70001]",
+         .domains = {{-0.5, 0.5}, {-0.5, 0.5}},
+         .accuracy = {.ulps = copies / 2.0},
+         .special_values = false});
+}
+
+/// The third step, on one parameter. Plain Adam also gets a factor for its gradient.
 void add_adam(Table& t, bool decoupled) {
   const attr::Adam settings{
       .lr_scale = 0.5, .beta1 = 0.75, .beta2 = 0.875, .eps = 0.125, .weight_decay = 0.25, .decoupled = decoupled};
   const auto op = [=](Tensor w, Tensor m, Tensor v, Tensor g) {
     for (Tensor* x : {&w, &m, &v, &g}) *x = x->contiguous();
     const TensorOptions here{.device = w.device()};
-    const std::vector<Value> inputs = {w.raw(), m.raw(),
-                                       v.raw(), IntTensor::full({}, 2, here).raw(),
-                                       g.raw(), Tensor::full({}, 0.25, {f64, w.device()}).raw()};
+    std::vector<Value> inputs = {w.raw(), m.raw(),
+                                 v.raw(), IntTensor::full({}, 2, here).raw(),
+                                 g.raw(), Tensor::full({}, 0.25, {f64, w.device()}).raw()};
+    if (!decoupled) inputs.push_back(Tensor::full({}, 0.5, {w.dtype(), w.device()}).raw());
     const Values next = detail::dispatch({OpId::adam, settings}, inputs);
     return std::tuple{Tensor(next[0]), Tensor(next[1]), Tensor(next[2]), IntTensor(next[3])};
   };
@@ -177,7 +197,7 @@ void add_adam(Table& t, bool decoupled) {
     const Real rate = 0.25 * settings.lr_scale;
     for (std::size_t i = 0; i < w.values.size(); ++i) {
       const Real decay = settings.weight_decay * w.values[i];
-      const Real g = gradient.values[i] + (decoupled ? 0 : decay);
+      const Real g = decoupled ? gradient.values[i] : 0.5 * gradient.values[i] + decay;
       m.values[i] = settings.beta1 * m.values[i] + (1 - settings.beta1) * g;
       v.values[i] = settings.beta2 * v.values[i] + (1 - settings.beta2) * g * g;
       const Real mean = m.values[i] / (1 - std::pow(settings.beta1, 3));
@@ -229,6 +249,7 @@ void add_product_rows(Table& table) {
   add_matmul(table);
   add_einsum(table);
   add_layers(table);
+  add_sum_of_squares(table);
   add_adam(table, false);
   add_adam(table, true);
   add_assign(table);

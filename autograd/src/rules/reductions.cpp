@@ -58,6 +58,7 @@ Tensor through_cumprod(S step, const Tensor& input) {
 }
 
 constexpr Partial among_ties = [](S s, A a, Y y) { return shared_among_ties(s, a, y); };
+constexpr Partial twice_own = [](G g, S s, const Everything& all) { return 2 * g * Tensor(all.inputs[s.input]); };
 
 // clang-format off
 constexpr Rule rules[] = {
@@ -68,6 +69,7 @@ constexpr Rule rules[] = {
     {OpId::amin,    {among_ties}},
     {OpId::cumsum,  {[](G g, S s) { const int axis = s.op.get<attr::Along>().axis; return g.flip(axis).cumsum(axis).flip(axis); }}},
     {OpId::cumprod, {[](S s, A a) { return through_cumprod(s, a); }}},
+    {OpId::sum_of_squares, {twice_own, twice_own, twice_own}},
 };
 // clang-format on
 

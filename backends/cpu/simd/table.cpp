@@ -64,13 +64,13 @@ void cast_loop(void* output, const void* const* inputs, std::int64_t count) {
 
 void adam(const AdamStep& shared_step, const AdamSpan& span) {
   const AdamStep step = shared_step;
-  const auto [new_parameters, new_means, new_squares, parameters, means, squares, gradients, count] = span;
+  const auto [new_parameters, new_means, new_squares, parameters, means, squares, gradients, factor, count] = span;
   KINDLING_INDEPENDENT
   for (std::int64_t i = 0; i < count; ++i) {
     float parameter = parameters[i];
     float mean = means[i];
     float square = squares[i];
-    step.apply(parameter, mean, square, gradients[i]);
+    step.apply(parameter, mean, square, gradients[i] * factor);
     new_parameters[i] = parameter;
     new_means[i] = mean;
     new_squares[i] = square;

@@ -1,7 +1,9 @@
 #include "kindling/optim/clip.hpp"
 
 #include <cmath>
+#include <vector>
 
+#include "kindling/detail/dispatch.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/ops/arithmetic.hpp"
 #include "kindling/ops/math.hpp"
@@ -10,8 +12,21 @@
 namespace kindling::optim {
 namespace {
 
+/// By one op, which takes f32 on one device. Undefined if it cannot take them, or there are none.
+Tensor sum_of_squares(const Gradients& gradients) {
+  std::vector<Value> all;
+  for (const auto& [key, gradient] : gradients) {
+    if (gradient.numel() == 0) continue;
+    const bool is_elsewhere = !all.empty() && gradient.device() != all[0].device();
+    if (gradient.dtype() != DType::f32 || is_elsewhere) return {};
+    all.push_back(gradient.contiguous().raw());
+  }
+  return all.empty() ? Tensor() : Tensor(detail::dispatch(OpId::sum_of_squares, all)[0]);
+}
+
 /// Undefined if there are no elements.
 Tensor joint_norm(const Gradients& gradients, double p) {
+  if (const Tensor sum = p == 2 ? sum_of_squares(gradients) : Tensor(); sum.defined()) return sqrt(sum);
   const bool largest = std::isinf(p);
   Tensor total;
   for (const auto& [key, gradient] : gradients) {

@@ -69,7 +69,9 @@ enum class OpId : std::uint8_t {
   normalize,           ///< Normalize (x [rows, n], optional weight [n], optional bias [n])
   normalize_gradient,  ///< Normalize (gradient, x, optional weight): that of x, and partial sums of the others'
   cross_entropy,       ///< CrossEntropy (logits [n, c], targets [n], optional weight [c]): the loss and its gradient
-  adam,                ///< Adam (parameters…, first moments…, second moments…, step counts…, gradients…, rate)
+  sum_of_squares,      ///< (tensors…): of all their elements together
+  /// Adam (parameters…, first moments…, second moments…, step counts…, gradients…, rate, optional gradients' factor)
+  adam,
 
   normalize_columns,           ///< Normalize (x [rows, n], weight [n], bias [n]): the result, and [mean, variance]
   normalize_columns_gradient,  ///< Normalize (gradient, x, weight): that of x, and [the weight's, the bias's]
