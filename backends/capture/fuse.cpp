@@ -16,9 +16,7 @@ using Extent = Fusion::Extent;
 
 constexpr std::size_t most_steps = 128;
 
-bool is_sum(const Instruction& instruction) {
-  return instruction.op.id == OpId::sum || instruction.op.id == OpId::mean;
-}
+bool is_sum(const Instruction& instruction) { return detail::is_sum(instruction.op.id); }
 
 /// The shape whose elements an instruction visits.
 const Shape& domain_of(const Instruction& instruction) {

@@ -10,6 +10,8 @@
 
 namespace kindling::detail {
 
+constexpr bool is_sum(OpId id) { return id == OpId::sum || id == OpId::mean; }
+
 /// Elementwise ops and sums that one kernel does together. They see their tensors, in row-major order, as a matrix of
 /// `count` elements in rows of `length`. No row needs another, so what passes between the steps needs no buffer.
 struct Fusion {
@@ -24,7 +26,7 @@ struct Fusion {
 
   /// A sum or a mean reads elements. Any other op reads its own extent, or rows, which it repeats for their elements.
   struct Step {
-    bool is_sum() const { return id == OpId::sum || id == OpId::mean; }
+    bool is_sum() const { return detail::is_sum(id); }
 
     OpId id;
     Extent extent;

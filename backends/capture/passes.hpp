@@ -33,6 +33,9 @@ Graph write_parts_in_place(Graph graph);
 /// Spells out norms and their gradients in ops that can be fused with their neighbours.
 Graph open_norms(Graph graph);
 
+/// Computes a large tensor again where it is needed later, if it is just another one shifted or scaled by rows.
+Graph repeat_cheap_work(Graph graph);
+
 /// Joins elementwise ops, and sums over rows or columns, into `Fusion`s. For generated kernels the 16-bit floats take
 /// part too, and an op that joins no other becomes a fusion of its own.
 Graph fuse(Graph graph, bool is_for_generated_kernels = false);

@@ -29,7 +29,8 @@ Hardware& hardware_for(const Graph& graph) {
 
 /// Compiling takes a while, so it is not done for a plan in which no two ops fuse.
 Graph fused_for(const KernelGenerator& generator, Graph graph) {
-  Graph fused = fuse(remove_dead_work(merge_repeated_work(open_norms(graph))), true);
+  Graph fused = remove_dead_work(merge_repeated_work(open_norms(graph)));
+  fused = fuse(remove_dead_work(repeat_cheap_work(std::move(fused))), true);
   if (generator.generates_products()) fused = fuse_products(std::move(fused));
   const auto joins_ops = [](const Instruction& step) { return step.fusion && step.fusion->steps.size() > 1; };
   if (std::ranges::none_of(fused.instructions, joins_ops)) return graph;

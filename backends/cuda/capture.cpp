@@ -61,12 +61,7 @@ StorageRef Capture::scratch_storage(std::size_t bytes) {
 // follow spread over the GPU, which was seen to double a convolution's time.
 void Capture::launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) {
   const std::vector<cudaGraphNode_t> waits = next_waits();
-  cudaLaunchAttribute early{};
-  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
-  early.val.programmaticStreamSerializationAllowed = 1;
-  const bool is_early = gpu.code_version() >= 90 && waits.size() == 1 && awaiting_.contains(waits[0]);
-  const cudaLaunchConfig_t launch{blocks, dim3(threads), 0, stream, &early, is_early ? 1U : 0U};
-  check(cudaLaunchKernelExC(&launch, kernel, arguments), "launch");
+  launch(kernel, blocks, threads, arguments, waits.size() == 1 && awaiting_.contains(waits[0]));
   awaiting_.insert(next_waits().at(0));
 }
 

@@ -79,7 +79,16 @@ void Queue::run(const Op& op, Inputs inputs, Inputs outputs) {
 }
 
 void Queue::launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) {
-  check(cudaLaunchKernel(kernel, blocks, dim3(threads), arguments, 0, stream), "launch");
+  launch(kernel, blocks, threads, arguments, false);
+}
+
+void Queue::launch(const void* kernel, dim3 blocks, int threads, void** arguments, bool starts_early) const {
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const unsigned attributes = starts_early && gpu.code_version() >= 90 ? 1 : 0;
+  const cudaLaunchConfig_t config{blocks, dim3(threads), 0, stream, &early, attributes};
+  check(cudaLaunchKernelExC(&config, kernel, arguments), "launch");
 }
 
 StorageRef Queue::scratch_storage(std::size_t bytes) { return held_.emplace_back(gpu.allocate(bytes)); }

@@ -27,7 +27,7 @@ class Queue {
   /// Launches any op but a view.
   void run(const Op& op, Inputs inputs, Inputs outputs);
 
-  /// Launches a kernel that calls `await_earlier_kernels`. In a graph, its start-up may then overlap with those.
+  /// Launches a kernel that calls `await_earlier_kernels`. In a replay, its start-up may then overlap with those.
   virtual void launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments);
 
   /// Memory for the kernels of this op that are launched after the call.
@@ -52,6 +52,7 @@ class Queue {
 
  protected:
   virtual StorageRef scratch_storage(std::size_t bytes);
+  void launch(const void* kernel, dim3 blocks, int threads, void** arguments, bool starts_early) const;
 
  private:
   std::vector<StorageRef> held_;

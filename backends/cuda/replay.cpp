@@ -20,6 +20,9 @@ class Rerun final : public Queue {
   using Queue::Queue;
 
   void begin_step() { used_ = 0; }
+  void launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) override {
+    launch(kernel, blocks, threads, arguments, true);
+  }
 
  protected:
   StorageRef scratch_storage(std::size_t bytes) override {

@@ -205,16 +205,36 @@ KINDLING_SCALAR T gelu_slope(T x) {
   return normal_cdf(x) + T(normal_peak) * x * ::exp(x * x / -2);
 }
 
-KINDLING_SCALAR T gelu_tanh(T x) {
-  return maximum(x, T(-gelu_limit)) * sigmoid(x * (T(gelu_linear) + T(gelu_cubic) * x * x));
+/// If `Rough`, a GPU uses its approximate exponential and reciprocal, whose errors are far below a 16-bit float's.
+template <class T, bool Rough>
+struct TanhGate {
+  KINDLING_HOST_DEVICE explicit TanhGate(T x) {
+    const T log_odds = -::fabs(x * (T(gelu_linear) + T(gelu_cubic) * x * x));
+#ifdef __CUDA_ARCH__
+    const T odds = Rough ? __expf(log_odds) : ::exp(log_odds);
+    const T likelier = Rough ? __fdividef(1, 1 + odds) : 1 / (1 + odds);
+#else
+    const T odds = ::exp(log_odds);
+    const T likelier = 1 / (1 + odds);
+#endif
+    const T rarer = odds * likelier;
+    value = x < 0 ? rarer : likelier;
+    slope = rarer * likelier;
+  }
+
+  T value, slope;  ///< the sigmoid's
+};
+
+template <class T, bool Rough = false>
+KINDLING_HOST_DEVICE T gelu_tanh(T x) {
+  return maximum(x, T(-gelu_limit)) * TanhGate<T, Rough>(x).value;
 }
 
-KINDLING_SCALAR T gelu_tanh_slope(T x) {
+template <class T, bool Rough = false>
+KINDLING_HOST_DEVICE T gelu_tanh_slope(T x) {
   x = clamp(x, T(-gelu_limit), T(gelu_limit));
-  const T odds = ::exp(-::fabs(x * (T(gelu_linear) + T(gelu_cubic) * x * x)));
-  const T likelier = 1 / (1 + odds);
-  const T rarer = odds * likelier;
-  return (x < 0 ? rarer : likelier) + x * rarer * likelier * (T(gelu_linear) + T(3 * gelu_cubic) * x * x);
+  const TanhGate<T, Rough> gate(x);
+  return gate.value + x * gate.slope * (T(gelu_linear) + T(3 * gelu_cubic) * x * x);
 }
 
 #undef KINDLING_SCALAR

@@ -22,6 +22,7 @@ namespace {
 using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsSupersetOf;
 
 /// What `f` does to a vector of 100 floats.
 Graph graph_of(const std::function<Tensor(const Tensor&)>& f) {
@@ -198,6 +199,21 @@ TEST(OpenNorms, LeavesWhatFusesIntoOneKernelWithTheWeightsGradient) {
   });
   EXPECT_THAT(lines_of(fuse(remove_dead_work(open_norms(graph)))),
               ElementsAre(HasSubstr("f32[20] = fused[mul mean add rsqrt mul mul sum](%0")));
+}
+
+TEST(RepeatCheapWork, StoresTheRowsNumbersInPlaceOfALargeTensor) {
+  const auto plan_for = [](std::int64_t rows) {
+    const Graph graph = graph_of([=](const Tensor& given) {
+      const Tensor x = exp(given.expand({rows, 100})).cumsum(0);
+      const Tensor centred = x - x.mean(1, true);
+      return sin(centred).cumsum(0) * centred;
+    });
+    return lines_of(fuse(remove_dead_work(repeat_cheap_work(graph))));
+  };
+  EXPECT_THAT(plan_for(10'000),
+              IsSupersetOf({HasSubstr("%3 f32[10000, 1], %5 f32[10000, 100] = fused[mean sub sin](%2)"),
+                            HasSubstr("= fused[sub mul](%2, %3, %6)")}));
+  EXPECT_THAT(plan_for(100).back(), HasSubstr("= mul(%6, %4)"));
 }
 
 TEST(FuseProducts, TakesTheBiasAndWhatFollowsAndStoresOnlyWhatOthersRead) {

@@ -5,6 +5,7 @@
 
 #include "kindling/autodiff.hpp"
 #include "kindling/compile.hpp"
+#include "kindling/nn/activations.hpp"
 #include "kindling/nn/norms.hpp"
 #include "kindling/nn/pooling.hpp"
 #include "kindling/ops.hpp"
@@ -173,6 +174,36 @@ AUTODIFF_TEST(Fusion, TakesANormWithItsResidualAndTheirGradients) {
     if (device.is_cuda() && shape[-1] <= 4096) {
       EXPECT_EQ(compiled.plan().kernels.size(), 1) << compiled.plan();
     }
+  }
+}
+
+AUTODIFF_TEST(Fusion, DifferentiatesALargeNormAcrossOtherKernels) {
+  const auto f = [](const Tensor& x, const Tensor& weight, const Tensor& bias) {
+    const Tensors leaves{x.require_grad(), weight.require_grad(), bias.require_grad()};
+    const Tensor y = nn::layer_norm(leaves[0] + 3, {x.size(-1)}, leaves[1], leaves[2]);
+    return grad(y.cumsum(1), leaves, {.grad_output = sin(x * 5)});
+  };
+  for (const Shape& shape : {Shape{9001, 132}, Shape{2003, 387}}) {
+    const Tensor x = Tensor::randn(shape, on());
+    const Tensors actual = compile(f)(x, x[0], x[1]);
+    const Tensors expected = f(x, x[0], x[1]);
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      expect_same(actual[i], expected[i], {0, 1e-5 * abs(expected[i]).max().item()});
+  }
+}
+
+AUTODIFF_TEST(Fusion, KeepsGeluWithinOneRoundingOfEverySixteenBitFloat) {
+  const auto f = [](const Tensor& given) {
+    const Tensor x = given.require_grad();
+    const Tensor y = gelu(x, {.approximate = Approximate::tanh});
+    return Tensors{-y.detach(), grad(y, {x}, {.grad_output = -ones_like(x)})[0]};
+  };
+  const IntTensor bits = IntTensor::arange(1 << 16, on()).cast(DType::i16);
+  for (const Tensor& x : {bitcast<BFloat16>(bits), bitcast<Float16>(bits)}) {
+    const bool is_bf16 = x.dtype() == DType::bf16;
+    const Tensors actual = compile(f)(x);
+    for (int i = 0; i < 2; ++i)
+      expect_same(actual[i], f(x)[i], {is_bf16 ? 0x1p-7 : 0x1p-10, is_bf16 && i == 0 ? 0x1p-126 : 0x1p-21});
   }
 }
 

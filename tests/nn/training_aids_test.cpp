@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "kindling/autodiff.hpp"
 #include "kindling/checkpoint.hpp"
 #include "kindling/compile.hpp"
 #include "kindling/nn/losses.hpp"

@@ -83,7 +83,7 @@ class Writer {
     text += concat("  using Index = ", count < (1 << 30) ? "unsigned" : "unsigned long long", ";\n");
     text += concat("  using T = Tile<Index, ", count, ", ", length, ", ", width, ", ", chunks, ", ", depth, ", ", team,
                    ", ", passes, ">;\n");
-    text += concat("  __shared__ uint4 shared[", shared_bytes_ / 16, "];\n  T tile(blockIdx.x);\n", before_);
+    text += concat("  __shared__ uint4 shared[", shared_bytes_ / 16, "];\n  T tile;\n", before_);
     text += "  await_earlier_kernels();\n#pragma unroll 1\n  for (int pass = 0; pass < T::passes; ++pass) {\n";
     return concat(text, "    tile.begin_pass(pass);\n", loads_, steps_, "  }\n", after_, "}\n");
   }
@@ -132,7 +132,8 @@ class Writer {
     for (const Fusion::Source& source : step.sources)
       x.push_back(concat("widen(", element_of(source, is_for_rows), ')'));
     if (step.id == OpId::where) return concat(x[0], " ? ", x[1], " : ", x[2]);
-    std::string call = concat("scalar::", name_of(step.id), '(', x[0]);
+    const bool is_rough = (step.id == OpId::gelu_tanh || step.id == OpId::gelu_tanh_slope) && size_of(step.result) == 2;
+    std::string call = concat("scalar::", name_of(step.id), is_rough ? "<float, true>(" : "(", x[0]);
     for (std::size_t i = 1; i < x.size(); ++i) call += ", " + x[i];
     return call + ')';
   }
@@ -160,11 +161,22 @@ class Writer {
                                    ", ", offset_function(y), ");\n");
   }
 
+  /// Many f64 sums leave a multiprocessor registers for only one block. Where a thread adds just a few terms to each,
+  /// they are the leaves of a pairwise sum, and f32 will do. The bands' sums still meet in f64.
+  bool is_summed_in_f32(const Fusion::Step& step) const {
+    const auto held =
+        std::ranges::count(fusion_.steps, Extent::columns, &Fusion::Step::extent) * tiling_.chunks * tiling_.width;
+    const int most_terms = step.operand == DType::f32 ? 16 : 256;
+    return step.extent == Extent::columns && compute_dtype(step.operand) == DType::f32 && held >= 8 &&
+           tiling_.passes * tiling_.depth <= most_terms;
+  }
+
   void add_sum_over_passes(const Fusion::Step& step, const std::string& name) {
     if (!step.output) return;
     const bool is_total = step.extent == Extent::total;
     const std::int64_t terms = terms_ > 0 ? terms_ : fusion_.count / (is_total ? 1 : fusion_.length);
-    before_ += concat("  Sum<", type_of(step.operand), "> ", name, is_total ? "[1]" : "[T::per_row]", " = {};\n");
+    const std::string type = is_summed_in_f32(step) ? "float" : concat("Sum<", type_of(step.operand), '>');
+    before_ += concat("  ", type, ' ', name, is_total ? "[1]" : "[T::per_row]", " = {};\n");
     steps_ += concat("    tile.accumulate(", name, ", ", array_of(step.sources[0], false), ");\n");
     after_ += concat("  tile.store_", is_total ? "total<" : "column_sums<", step.id == OpId::mean ? terms : 1, ">(out",
                      *step.output, ", ", name, ", shared);\n");

@@ -113,10 +113,12 @@ class Tile {
   static constexpr int per_row = Chunks * Width;
   static constexpr int size = Depth * per_row;
 
-  __device__ explicit Tile(unsigned block) : block_(block) {}
+  /// Rows are taken from the last to the first. Other kernels go the other way, so each starts on what the one before
+  /// has left in the cache.
+  __device__ Tile() : block_(gridDim.x - 1 - blockIdx.x) {}
 
-  __device__ void begin_pass(int pass) { pass_ = pass; }
-  __device__ Index first_row() const { return (band() * Passes + pass_) * (Depth * teams); }
+  __device__ void begin_pass(int pass) { pass_ = Passes - 1 - pass; }
+  __device__ Index first_row() const { return (pass_ * bands + band()) * (Depth * teams); }
   __device__ Index first_column() const { return block_ % slabs * (Team * per_row); }
 
   /// `offset` tells where an element of the matrix lies in the tensor.
@@ -181,16 +183,16 @@ class Tile {
     for (int d = 0; d < Depth; ++d) {
       Sum<T> sum = 0;
 #pragma unroll
-      for (int i = d * per_row; i < (d + 1) * per_row; ++i) sum += term(x, i);
+      for (int i = d * per_row; i < (d + 1) * per_row; ++i) sum += term<Sum<T>>(x, i);
       to[d] = finish<Result, Divisor>(sum_over_team<Team>(sum, shared));
     }
   }
 
   /// Into a sum for each of the thread's columns, or into one for all.
-  template <int Sums, class T>
-  __device__ void accumulate(Sum<T> (&sums)[Sums], const T (&x)[size]) const {
+  template <int Sums, class S, class T>
+  __device__ void accumulate(S (&sums)[Sums], const T (&x)[size]) const {
 #pragma unroll
-    for (int i = 0; i < size; ++i) sums[i % Sums] += term(x, i);
+    for (int i = 0; i < size; ++i) sums[i % Sums] += term<S>(x, i);
   }
 
   /// Into the band's row of [bands, Length].
@@ -228,6 +230,7 @@ class Tile {
  private:
   static constexpr int teams = threads / Team;
   static constexpr Index rows = ceil_div(Count, Length);
+  static constexpr Index bands = ceil_div<Index>(rows, Passes* Depth* teams);
   static constexpr Index slabs = ceil_div<Index>(Length, Team* per_row);
 
   __device__ static int local_row(int d) { return d * teams + threadIdx.x / Team; }
@@ -246,9 +249,9 @@ class Tile {
   }
   __device__ bool is_cut_short(int i) const { return Count % Width != 0 && !has(i + Width - 1); }
 
-  template <class T>
-  __device__ Sum<T> term(const T (&x)[size], int i) const {
-    return has(i) ? scalar::cast<Sum<T>>(x[i]) : 0;
+  template <class S, class T>
+  __device__ S term(const T (&x)[size], int i) const {
+    return has(i) ? scalar::cast<S>(x[i]) : 0;
   }
 
   Index block_;

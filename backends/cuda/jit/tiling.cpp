@@ -109,7 +109,8 @@ Tiling tiling_for(const Instruction& instruction, int multiprocessors) {
 
   const bool holds_little = tiling.chunks == 1 && steps <= 16;
   if (fusion.has(Extent::columns) || fusion.has(Extent::total))
-    return in_bands(tiling, std::int64_t{4} * multiprocessors / tiling.slabs(), holds_little ? 4 : 1);
+    return in_bands(tiling, std::int64_t{4} * multiprocessors / tiling.slabs(),
+                    holds_little ? (tiling.width > 4 ? 2 : 4) : 1);
   if (holds_little && tiling.blocks() > std::int64_t{32} * multiprocessors) tiling.depth = 2;
   return tiling;
 }
