@@ -50,6 +50,7 @@ Kernel* kernel_for(OpId id) {
     case OpId::normalize:
     case OpId::normalize_gradient: return normalize;
     case OpId::cross_entropy: return cross_entropy;
+    case OpId::sum_of_squares: return sum_of_squares;
     case OpId::adam: return adam;
     case OpId::normalize_columns:
     case OpId::normalize_columns_gradient: return normalize_columns;
@@ -112,7 +113,6 @@ class Cpu final : public Hardware {
     KernelLog::current ? KernelLog::current->time(op.name(), inputs, outputs, kernel) : kernel();
   }
   bool has_kernel(OpId id, DType dtype) const override {
-    if (id == OpId::sum_of_squares) return false;  // There are no launches to save.
     return dtype == DType::f32 || (dtype == DType::f64 && id == OpId::linear);
   }
   std::unique_ptr<Executable> prepare(Schedule& schedule) override { return std::make_unique<Replay>(schedule); }

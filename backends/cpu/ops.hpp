@@ -22,6 +22,6 @@ Kernel softmax, normalize, normalize_columns;
 Kernel convolution, pool;
 Kernel attention, recurrence;
 Kernel cross_entropy;
-Kernel adam;
+Kernel sum_of_squares, adam;
 
 }  // namespace kindling::detail::cpu

@@ -229,10 +229,12 @@ AUTODIFF_TEST(Clipping, HappensInsideACompiledAdam) {
 }
 
 AUTODIFF_TEST(Clipping, HasAGradientForEachOfManyTensors) {
-  std::vector<Tensor> all(16);
+  std::vector<Tensor> all(256);  // more than one launch takes
   for (Tensor& x : all) x = floats({3}).require_grad();
   const Gradients gradients = (square(kindling::cat(all)).sum() / 2).backward({.create_graph = true});
-  for (const Tensor& slope : grad(optim::clip_grad_norm(gradients, 1).norm, all)) expect_values(slope, {0.25});
+  const Tensor norm = optim::clip_grad_norm(gradients, 1).norm;
+  expect_values(norm, {3 * 16});
+  for (const Tensor& slope : grad(norm, all)) expect_values(slope, {1.0 / 16});
 }
 
 AUTODIFF_TEST(Clipping, ClampsEachValue) {

@@ -160,23 +160,20 @@ void add_layers(Table& t) {
 }
 // clang-format on
 
-/// With more inputs than one launch takes, and than a gradient rule can name.
 void add_sum_of_squares(Table& t) {
-  constexpr int copies = 130;
   const auto op = [](Tensor a, Tensor b) {
-    std::vector<Value> inputs(a.numel() == 1 ? copies : 1, a.contiguous().raw());
-    inputs.push_back(b.contiguous().raw());
+    const Value inputs[] = {a.contiguous().raw(), b.contiguous().raw()};
     return Tensor(detail::dispatch(OpId::sum_of_squares, inputs)[0]);
   };
   const auto reference = [](const Host& a, const Host& b) {
     const auto squares = [](const Lane& x) { return std::inner_product(x.begin(), x.end(), x.begin(), Real{0}); };
-    return Host{{}, a.dtype, {(a.values.size() == 1 ? copies : 1) * squares(a.values) + squares(b.values)}};
+    return Host{{}, a.dtype, {squares(a.values) + squares(b.values)}};
   };
   t.add("sum_of_squares", op, reference,
-        {.shapes = "[3,4] [5] | [] [2] | [0] [3] | [4096] [70001]",
-         .domains = {{-0.5, 0.5}, {-0.5, 0.5}},
-         .accuracy = {.ulps = copies / 2.0},
-         .special_values = false});
+        {"[3,4] [5] | [] [2] | [0] [3] | [4096] [70001]",
+         {{-0.5, 0.5}, {-0.5, 0.5}},
+         {.ulps = 2},
+         /*special_values=*/false});
 }
 
 /// The third step, on one parameter. Plain Adam also gets a factor for its gradient.
