@@ -2,17 +2,20 @@
 
 #include "kindling/autodiff.hpp"
 #include "kindling/detail/fail.hpp"
+#include "kindling/detail/file_input.hpp"
 #include "src/graph_node.hpp"
 
 namespace kindling {
 namespace {
 
-/// A user's name stays text inside a quoted label.
+/// A user's name stays text inside a quoted label. Graphviz would read a file with broken UTF-8 as Latin-1, and would
+/// copy U+FFFE and U+FFFF into an SVG, where XML forbids them.
 std::string escaped(std::string_view text) {
   std::string safe;
-  for (const char letter : text) {
+  for (const char letter : detail::printable(text)) {
     if (letter == '"' || letter == '\\') safe += '\\';
-    safe += letter == '&' ? "&amp;" : std::string(1, static_cast<unsigned char>(letter) < ' ' ? ' ' : letter);
+    safe += letter == '&' ? "&amp;" : std::string(1, letter);
+    if (safe.ends_with("\uFFFE") || safe.ends_with("\uFFFF")) safe.replace(safe.size() - 3, 3, "\uFFFD");
   }
   return safe;
 }

@@ -133,4 +133,14 @@ AUTODIFF_TEST(Dot, QuotesALayersName) {
   EXPECT_EQ(occurrences(dot, R"(a \"b\")"), 1) << dot;
 }
 
+AUTODIFF_TEST(Dot, IsUtf8WithoutControlCharacters) {
+  const Tensor x = floats({1}).require_grad();
+  const auto same = [](const Tensor& g) { return std::vector{g}; };
+  const std::string dot = to_dot(custom_gradient(x, {x}, same, "é\xFF\x7F\n&\uFFFF"));
+  EXPECT_EQ(occurrences(dot, R"("é\\xff\\u007f\\n&amp;)"
+                             "\uFFFD"),
+            1)
+      << dot;
+}
+
 }  // namespace kindling::test
