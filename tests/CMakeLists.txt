@@ -24,8 +24,10 @@ add_subdirectory(resume)
 if(TARGET kindling::mpi)
   add_subdirectory(distributed)
 else()
-  add_test(NAME distributed COMMAND false)
-  set_tests_properties(distributed PROPERTIES DISABLED ON)
+  foreach(name distributed distributed_jobs distributed_nccl)
+    add_test(NAME ${name} COMMAND false)
+    set_tests_properties(${name} PROPERTIES DISABLED ON)
+  endforeach()
 endif()
 
 # The backends' tests also reach their private headers.
