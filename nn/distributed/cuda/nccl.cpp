@@ -34,7 +34,7 @@ Nccl::Nccl(ProcessGroup& host, Device gpu) : ProcessGroup(host.rank(), host.size
   if (!gpu.is_cuda()) detail::fail("Nccl", "needs a GPU, and got ", gpu, "; on the CPU use the host's group itself");
   ncclUniqueId id{};
   if (rank() == 0) check(ncclGetUniqueId(&id), "ncclGetUniqueId");
-  host.broadcast_bytes(std::as_writable_bytes(std::span(&id, 1)));
+  broadcast_bytes_in(host, std::as_writable_bytes(std::span(&id, 1)));
   launch("Nccl", Tensor::zeros({}, {.device = gpu_}), [&](const KernelArgs& /*unused*/) {
     check(ncclCommInitRank(&communicator_, size(), id, rank()), "ncclCommInitRank");
   });
@@ -44,7 +44,7 @@ Nccl::Nccl(ProcessGroup& host, Device gpu) : ProcessGroup(host.rank(), host.size
 Nccl::~Nccl() { std::uncaught_exceptions() > 0 ? ncclCommAbort(communicator_) : ncclCommDestroy(communicator_); }
 
 Tensor Nccl::add_up(const Tensor& x) {
-  if (x.device().is_cpu()) return host_.add_up(x);
+  if (x.device().is_cpu()) return add_up_in(host_, x);
   if (x.device().hardware() != gpu_) detail::fail("Nccl", "the group is on ", gpu_, ", and the tensor on ", x.device());
   return launch("all_reduce", x, [&](const KernelArgs& k) {
     x.dtype() == DType::f64 ? all_reduce<double>(k, ncclDouble, communicator_)

@@ -8,7 +8,7 @@
 #include "kindling/ops/compare.hpp"
 #include "kindling/optim/clip.hpp"
 #include "kindling/train/check_fields.hpp"
-#include "src/train/gradient_list.hpp"
+#include "src/gradient_list.hpp"
 
 namespace kindling {
 

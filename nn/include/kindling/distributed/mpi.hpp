@@ -17,6 +17,7 @@ class Mpi final : public ProcessGroup {
   /// The rank among the processes on this machine, by which to choose a GPU.
   int local_rank() const;
 
+ private:
   Tensor add_up(const Tensor& x) override;
   void broadcast_bytes(std::span<std::byte> bytes) override;
 };

@@ -16,10 +16,10 @@ class Nccl final : public ProcessGroup {
   Nccl(ProcessGroup& host, Device gpu);
   ~Nccl() override;
 
-  Tensor add_up(const Tensor& x) override;
-  void broadcast_bytes(std::span<std::byte> bytes) override { host_.broadcast_bytes(bytes); }
-
  private:
+  Tensor add_up(const Tensor& x) override;
+  void broadcast_bytes(std::span<std::byte> bytes) override { broadcast_bytes_in(host_, bytes); }
+
   ProcessGroup& host_;
   Device gpu_;
   ncclComm* communicator_ = nullptr;

@@ -36,13 +36,17 @@ class ProcessGroup {
   std::vector<Tensor> average(const std::vector<Tensor>& tensors, double weight = 1);
   Gradients average(const Gradients& gradients, double weight = 1);
 
+ protected:
+  ProcessGroup(int rank, int size) : rank_(rank), size_(size) {}
+
   /// For an engine to supply: `sum` for a contiguous f32 or f64 tensor that is not empty.
   virtual Tensor add_up(const Tensor& x) = 0;
   /// For an engine to supply: overwrites this host memory with rank 0's, which has the same size.
   virtual void broadcast_bytes(std::span<std::byte> bytes) = 0;
 
- protected:
-  ProcessGroup(int rank, int size) : rank_(rank), size_(size) {}
+  /// The same two of another group, for an engine that is built on one.
+  static Tensor add_up_in(ProcessGroup& group, const Tensor& x) { return group.add_up(x); }
+  static void broadcast_bytes_in(ProcessGroup& group, std::span<std::byte> bytes) { group.broadcast_bytes(bytes); }
 
  private:
   std::string text_of_root(std::string text);

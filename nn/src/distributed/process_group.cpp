@@ -7,9 +7,9 @@
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/modes.hpp"
 #include "kindling/ops.hpp"
+#include "src/gradient_list.hpp"
 #include "src/optim/settings.hpp"
 #include "src/slots.hpp"
-#include "src/train/gradient_list.hpp"
 
 namespace kindling::distributed {
 namespace {
