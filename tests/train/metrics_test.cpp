@@ -132,6 +132,8 @@ BACKEND_TEST(Metrics, ALabelThatIsNoClassIsAnErrorAndDoesNotCount) {
   accuracy.update(floats({0, 1}, {1, 2}), ints({1}));
   expect_error([&] { accuracy.update(floats({0, 1}, {1, 2}), ints({2})), device.synchronize(); }, {"Accuracy", "2"});
   expect_error([&] { confusion.update(ints({2}), ints({0})), device.synchronize(); }, {"ConfusionMatrix", "2"});
+  expect_error([&] { accuracy.update(ints({-1}), ints({-1})), device.synchronize(); }, {"Accuracy", "negative"});
+  accuracy.update(ints({0}), ints({-100}));
   expect_values(accuracy.compute(), {1});
   expect_values(confusion.compute(), {0, 0, 0, 0});
 }

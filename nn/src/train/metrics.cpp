@@ -1,5 +1,7 @@
 #include "kindling/train/metrics.hpp"
 
+#include <cmath>
+
 #include "kindling/detail/building_blocks.hpp"
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/modes.hpp"
@@ -136,7 +138,9 @@ void Accuracy::update(const Tensor& scores, const IntTensor& targets) {
 void Accuracy::update(const IntTensor& predictions, const IntTensor& targets) {
   if (top_k_ != 1) fail("Accuracy", "top_k is ", top_k_, ", which needs the scores, not the predicted classes");
   require_same_shape("Accuracy", predictions.raw(), targets.raw());
-  count(predictions == targets, is_kept(targets, ignore_index_));
+  const BoolTensor kept = is_kept(targets, ignore_index_);
+  detail::check(((targets >= 0) | ~kept).raw(), "Accuracy: a target is negative; to leave it out, set ignore_index");
+  count(predictions == targets, kept);
 }
 
 void Accuracy::count(const BoolTensor& hits, const BoolTensor& kept) {
@@ -171,7 +175,7 @@ void ConfusionMatrix::update(const IntTensor& predictions, const IntTensor& targ
 Tensor ConfusionMatrix::score(const Tensor& counts, const Tensor& chances) const {
   Tensor scores = where(chances > 0, diag(counts) / chances, 0);
   if (average_ == Average::none) return scores;
-  if (average_ == Average::binary) return scores[1];
+  if (average_ == Average::binary) return where(counts.sum() > 0, scores[1], NAN);
   const Tensor targets = counts.sum(1);
   const Tensor weights = average_ == Average::weighted ? targets : (targets + counts.sum(0) > 0).to_float(DType::f64);
   return (scores * weights).sum() / weights.sum();

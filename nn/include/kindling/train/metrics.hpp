@@ -84,7 +84,8 @@ class Accuracy : public Metric {
 
   /// As for `cross_entropy`: `scores` [n, classes, …] and `targets` [n, …]. A target that is no class is an error.
   void update(const Tensor& scores, const IntTensor& targets);
-  /// For predicted classes, of the targets' shape. Throws unless `top_k` is 1.
+  /// For predicted classes, of the targets' shape. Throws unless `top_k` is 1. A negative target is an error,
+  /// unless it is ignored.
   void update(const IntTensor& predictions, const IntTensor& targets);
 
  private:
