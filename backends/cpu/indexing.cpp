@@ -2,6 +2,7 @@
 
 #include "cpu/ops.hpp"
 #include "cpu/thread_pool.hpp"
+#include "kindling/detail/check_failed.hpp"
 #include "kindling/detail/geometry.hpp"
 #include "kindling/detail/visit_dtype.hpp"
 #include "kindling/error.hpp"
@@ -45,7 +46,7 @@ void scatter_with(int axis, const Value& index, const Value& source, const Value
 
 void check(const Op& op, Inputs inputs, Inputs /*outputs*/) {
   for_each_element<bool>(inputs[0], [&](std::int64_t /*position*/, bool holds) {
-    if (!holds) throw Error(op.get<attr::Check>().message);
+    if (!holds) throw CheckFailed(op.get<attr::Check>().message);
   });
 }
 

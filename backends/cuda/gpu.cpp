@@ -1,6 +1,7 @@
 #include "cuda/gpu.hpp"
 
 #include "cuda/ferry.hpp"
+#include "kindling/detail/check_failed.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/detail/op_table.hpp"
 
@@ -38,7 +39,7 @@ void Gpu::synchronize() {
   const FailureReport report = *report_;
   report_->cause = Cause::none;
   check(cudaMemsetAsync(failure_.pending, 0, sizeof(int), stream()), "cudaMemsetAsync");
-  if (cause == Cause::message) throw Error(report.text);
+  if (cause == Cause::message) throw CheckFailed(report.text);
   throw_bad_index(report.text,
                   cause == Cause::signed_index ? Scalar(report.index) : static_cast<std::uint64_t>(report.index),
                   report.size);
