@@ -9,17 +9,22 @@ namespace {
 
 struct Handled {
   int signal;
+  void (*handler)(int);
   struct sigaction previous;
 };
 
-constinit Handled handled[] = {{SIGINT, {}}, {SIGTERM, {}}};
+void note_request(int number);
+/// Unlike `SIG_IGN`, a handler does not pass to the programs that this one starts.
+void ignore(int /*number*/) {}
+
+constinit Handled handled[] = {{SIGINT, note_request, {}}, {SIGTERM, note_request, {}}, {SIGPIPE, ignore, {}}};
 constinit std::atomic<bool> is_requested{false};
 constinit std::mutex mutex;
 constinit int guard_count = 0;
 
 void note_request(int number) {
   is_requested = true;
-  for (const auto& [signal, previous] : handled) {
+  for (const auto& [signal, handler, previous] : handled) {
     if (signal == number) ::sigaction(signal, &previous, nullptr);
   }
 }
@@ -31,9 +36,9 @@ InterruptGuard::InterruptGuard() {
   if (guard_count++ > 0) return;
   is_requested = false;
   struct sigaction action = {};
-  action.sa_handler = note_request;
   action.sa_flags = SA_RESTART;
-  for (auto& [signal, previous] : handled) {
+  for (auto& [signal, handler, previous] : handled) {
+    action.sa_handler = handler;
     ::sigaction(signal, nullptr, &previous);
     if (previous.sa_handler != SIG_IGN) ::sigaction(signal, &action, nullptr);
   }
@@ -42,7 +47,7 @@ InterruptGuard::InterruptGuard() {
 InterruptGuard::~InterruptGuard() {
   const std::lock_guard lock(mutex);
   if (--guard_count > 0) return;
-  for (const auto& [signal, previous] : handled) ::sigaction(signal, &previous, nullptr);
+  for (const auto& [signal, handler, previous] : handled) ::sigaction(signal, &previous, nullptr);
 }
 
 bool InterruptGuard::requested() const { return is_requested; }
