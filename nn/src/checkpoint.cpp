@@ -45,8 +45,8 @@ std::vector<std::string> names_under(const std::string& prefix, const std::vecto
 std::vector<std::string> names_in_run(const std::vector<Parameter>& parameters, const Slots& slots) {
   const auto unknown = [](const auto& names) { return std::count(names.begin(), names.end(), ""); };
   std::vector<std::string> full = names_under("", parameters, slots);
-  for (const std::string& module : slots.modules) {
-    std::vector<std::string> names = names_under(module + '.', parameters, slots);
+  for (const auto& [name, module] : slots.modules) {
+    std::vector<std::string> names = names_under(name + '.', parameters, slots);
     if (unknown(names) == unknown(full)) return names;
   }
   return full;
@@ -106,7 +106,7 @@ void save(const std::string& path, const Checkpoint& parts) {
   const Slots slots = detail::slots_of(parts, "save");
   TensorDict dict = slots.to_dict();
   std::string& modules = dict.metadata[modules_key];
-  for (const std::string& name : slots.modules) modules.append(modules.empty() ? "" : ",").append(name);
+  for (const auto& [name, module] : slots.modules) modules.append(modules.empty() ? "" : ",").append(name);
   detail::write_tensors("save", path, dict);
 }
 

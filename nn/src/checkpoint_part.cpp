@@ -62,7 +62,7 @@ void add_loader(const std::string& name, const data::LoaderBase& loader, data::L
 CheckpointPart::CheckpointPart(std::string name, const nn::Module& module)
     : name_(std::move(name)), add_([&module](const std::string& prefix, Slots& slots) {
         slots.add(module.named_states(), prefix);
-        slots.modules.push_back(prefix);
+        slots.modules.emplace_back(prefix, &module);
       }) {}
 
 CheckpointPart::CheckpointPart(std::string name, const optim::Optimizer& optimizer)
@@ -71,8 +71,10 @@ CheckpointPart::CheckpointPart(std::string name, const optim::Optimizer& optimiz
       }) {}
 
 CheckpointPart::CheckpointPart(std::string name, const optim::EMA& average)
-    : name_(std::move(name)),
-      add_([&average](const std::string& prefix, Slots& slots) { slots.add(average.named_states(), prefix); }) {}
+    : name_(std::move(name)), add_([&average](const std::string& prefix, Slots& slots) {
+        slots.add(average.named_states(), prefix);
+        slots.has_loose_weights = true;
+      }) {}
 
 CheckpointPart::CheckpointPart(std::string name, const optim::ReduceLROnPlateau& plateau)
     : name_(std::move(name)),
@@ -93,7 +95,10 @@ CheckpointPart::CheckpointPart(std::string name, const Generator& generator)
       }) {}
 
 CheckpointPart::CheckpointPart(std::string name, const AnyState& state)
-    : name_(std::move(name)), add_([state](const std::string& key, Slots& slots) { slots.add({{key, state}}); }) {}
+    : name_(std::move(name)), add_([state](const std::string& key, Slots& slots) {
+        slots.add({{key, state}});
+        slots.has_loose_weights = true;
+      }) {}
 
 CheckpointPart::CheckpointPart(std::string name, std::string& text)
     : name_(std::move(name)),

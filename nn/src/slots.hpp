@@ -42,7 +42,8 @@ struct Slots {
 
   std::vector<TensorSlot> tensors;
   std::vector<TextSlot> texts;
-  std::vector<std::string> modules;  ///< the names of the parts that are modules
+  std::vector<std::pair<std::string, const nn::Module*>> modules;  ///< the parts that are modules
+  bool has_loose_weights = false;  ///< whether a part is a single cell, or the average of a module
   /// Parts that have no slots yet, since their names depend on the other parts.
   std::vector<std::pair<std::string, const optim::Optimizer*>> optimizers;
 };

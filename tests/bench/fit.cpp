@@ -51,11 +51,11 @@ void compare(Device device, bool with_accuracy) {
     const auto before = std::exchange(started, Clock::now());
     return std::chrono::duration<double, std::micro>(started - before).count() / static_cast<double>(loader.size());
   };
-  const auto time_both = [&](const train::History& so_far) {
+  const auto time_both = [&](const train::EpochEnd& epoch) {
     const double fitting = lap();
     for (std::int64_t i = 0; i < loader.size(); ++i) std::apply(step, batches[i % batch_count]);
     const double stepping = lap();
-    if (so_far.at("loss").steps.size() == 1) return;
+    if (epoch.number() == 1) return;
     fit_us.push_back(fitting);
     bare_us.push_back(stepping);
     ratios.push_back(fitting / stepping);
@@ -73,7 +73,7 @@ void compare(Device device, bool with_accuracy) {
              {.epochs = 12,
               .metrics = with_accuracy ? train::Metrics{accuracy} : train::Metrics{},
               .after_epoch = time_both,
-              .progress = stderr});
+              .output = stderr});
   std::cout << R"({"device": ")" << device.hardware() << R"(", "metrics": ")" << (with_accuracy ? "accuracy" : "loss")
             << R"(", "bare_us": )" << median(bare_us) << R"(, "fit_us": )" << median(fit_us) << R"(, "ratio": )"
             << median(ratios) << "}\n";

@@ -36,7 +36,7 @@ struct Lesson {
   /// With validation and accuracy, and in silence unless the options name a stream of their own.
   train::FitResult fit(train::FitOptions options) {
     if (options.validation == nullptr) options.validation = &validation;
-    if (options.progress == stdout) options.progress = nullptr;
+    if (options.output == stdout) options.output = nullptr;
     options.metrics.emplace_back(accuracy);
     options.group = group;
     const auto loss = [&](const Tensor& x, const IntTensor& y) {

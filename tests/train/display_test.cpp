@@ -1,9 +1,4 @@
-#include <fcntl.h>
 #include <gmock/gmock.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
-#include <cstdlib>
 
 #include "kindling/nn/batch_norm.hpp"
 #include "kindling/nn/sequential.hpp"
@@ -17,23 +12,9 @@ namespace {
 
 using testing::MatchesRegex;
 
-/// What `print` writes to a terminal of this width.
-std::string shown(unsigned short columns, const std::function<void(std::FILE*)>& print) {
-  setenv("TERM", "xterm", 1);
-  const File screen(fdopen(posix_openpt(O_RDWR | O_NOCTTY), "r"), std::fclose);
-  const int descriptor = fileno(screen.get());
-  const winsize size{24, columns, 0, 0};
-  EXPECT_EQ(unlockpt(descriptor), 0);
-  EXPECT_EQ(ioctl(descriptor, TIOCSWINSZ, &size), 0);
-  print(File(fdopen(open(ptsname(descriptor), O_WRONLY | O_NOCTTY), "w"), std::fclose).get());
-  std::string text;
-  for (char byte = 0; read(descriptor, &byte, 1) == 1;) text += byte == '\x1b' ? '^' : byte;
-  return text;
-}
-
 void two_steps(std::FILE* stream, std::optional<double> interval) {
   train::Mean loss;
-  train::ProgressBar bar("run", 4, {.metrics = {loss}, .initial = 1, .stream = stream, .interval = interval});
+  train::ProgressBar bar("run", 4, {.metrics = {loss}, .initial = 1, .output = stream, .interval = interval});
   loss.update(Tensor::full({}, 0.5));
   bar.advance();
   loss.update(Tensor::full({}, 1.5));
@@ -59,10 +40,27 @@ TEST(ProgressBar, RedrawsOneLineOnATerminal) {
 
 TEST(ProgressBar, NeverWrapsAndEndsAnUnfinishedLine) {
   const auto one_step = [](std::FILE* stream) {
-    train::ProgressBar("a\tb", 2, {.stream = stream, .interval = 0}).advance();
+    train::ProgressBar("a\tb", 2, {.output = stream, .interval = 0}).advance();
   };
   EXPECT_EQ(shown(22, one_step), "\r^[Ka\\u0009b [#####-----]\r\n");
   EXPECT_EQ(shown(21, one_step), "\r^[K50%\r\n");
+}
+
+TEST(ProgressBar, WritesPlainLinesOnATerminalIfAsked) {
+  const auto one_step = [](std::FILE* stream) {
+    train::ProgressBar("run", 2, {.output = stream, .interval = 0, .plain = true}).advance();
+  };
+  EXPECT_THAT(shown(80, one_step), MatchesRegex("run  1/2  [^\r]* left\r\n"));
+}
+
+TEST(ProgressBar, MakesRoomWhenItPauses) {
+  const auto with_a_note = [](std::FILE* stream) {
+    train::ProgressBar bar("a long label", 2, {.output = stream, .interval = 0});
+    bar.advance();
+    bar.pause();
+    std::fputs("note\n", stream);
+  };
+  EXPECT_EQ(shown(10, with_a_note), "\r^[K50%\r^[Knote\r\n");
 }
 
 struct Net : nn::Module {

@@ -12,6 +12,7 @@
 #include "support/backends.hpp"
 #include "support/lesson.hpp"
 #include "train/printed.hpp"
+#include "train/walk.hpp"
 
 namespace kindling::test {
 namespace {
@@ -29,7 +30,7 @@ struct WholeRun {
   std::string expect_the_same_end() const {
     std::string output = printed([&](std::FILE* to) {
       Lesson(device, {.dropout = 0.2, .seed = 2})
-          .fit({.epochs = 3, .folder = folder, .compile = compiled, .progress = to});
+          .fit({.epochs = 3, .folder = folder, .compile = compiled, .output = to});
     });
     for (const char* name : {"last.safetensors", "best.safetensors", "history.csv", "curves.svg"})
       EXPECT_TRUE(contents_of(folder + '/' + name) == contents_of(whole.path(name))) << name;
@@ -64,13 +65,66 @@ AUTODIFF_TEST(Fit, CtrlCSavesAndLeaves) {
   }
 
   const WholeRun run(device, true);
-  const auto interrupt = [](const train::History& /*so_far*/) { std::raise(SIGINT); };
+  const auto interrupt = [](train::EpochEnd& /*epoch*/) { std::raise(SIGINT); };
   EXPECT_EQ(Lesson(device, {.dropout = 0.2})
                 .fit({.epochs = 3, .folder = run.folder, .after_epoch = interrupt, .handle_interrupt = true})
                 .epochs,
             1);
   run.expect_the_same_end();
   std::signal(SIGINT, before);
+}
+
+AUTODIFF_TEST(Fit, CtrlCAtTheVeryEndIsReported) {
+  const auto before = std::signal(SIGINT, SIG_DFL);
+  for (const int epochs : {4, 50}) {  // It runs out of epochs, or out of patience.
+    const Scratch scratch;
+    Walk walk(device);
+    train::FitOptions options{.epochs = epochs, .folder = scratch.path(""), .patience = 0, .restore_best = true};
+    options.handle_interrupt = true;
+    options.after_epoch = [](train::EpochEnd& epoch) {
+      if (epoch.number() == 4) std::raise(SIGINT);
+    };
+    EXPECT_EQ(walk.fit(options).outcome, Outcome::interrupted);
+    expect_values(walk.position, {4});
+    EXPECT_EQ(walk.fit(options).outcome, epochs == 4 ? Outcome::finished : Outcome::stopped_early);
+    expect_values(walk.position, {3});
+  }
+  std::signal(SIGINT, before);
+}
+
+TEST(Fit, CtrlCSavesThoughItEndsTheReaderOfThePipe) {
+  const auto on_interrupt = std::signal(SIGINT, SIG_DFL);
+  const auto on_broken_pipe = std::signal(SIGPIPE, SIG_DFL);
+  int ends[2] = {};
+  ASSERT_EQ(pipe(ends), 0);
+  const WholeRun run(autodiff(Device::cpu()), false);
+  Lesson lesson(run.device, {.dropout = 0.2});
+  lesson.at_step(7, [&] { close(ends[0]), std::raise(SIGINT); });
+  const train::FitResult result = lesson.fit({.epochs = 3,
+                                              .folder = run.folder,
+                                              .handle_interrupt = true,
+                                              .compile = false,
+                                              .output = File(fdopen(ends[1], "w"), std::fclose).get()});
+  EXPECT_EQ(result.outcome, Outcome::interrupted);
+  EXPECT_THAT(run.expect_the_same_end(), HasSubstr("after step 2 of epoch 2"));
+  EXPECT_EQ(std::signal(SIGPIPE, on_broken_pipe), SIG_DFL);
+  std::signal(SIGINT, on_interrupt);
+}
+
+TEST(Fit, SavesAnEpochBeforeItPrintsIt) {
+  struct Reader {
+    Scratch folder;
+    std::vector<std::int64_t> saved;  ///< the epochs in the checkpoint as each epoch's last line came
+  } reader;
+  const auto on_write = [](void* cookie, const char* bytes, std::size_t count) {
+    auto& [folder, saved] = *static_cast<Reader*>(cookie);
+    if (std::string_view(bytes, count).find("val_loss") != std::string_view::npos)
+      load(folder.path("last.safetensors"), {{"epochs", saved.emplace_back()}});
+    return static_cast<ssize_t>(count);
+  };
+  const File output(fopencookie(&reader, "w", {nullptr, on_write, nullptr, nullptr}), std::fclose);
+  Walk(autodiff(Device::cpu())).fit({.epochs = 2, .folder = reader.folder.path(""), .output = output.get()});
+  EXPECT_THAT(reader.saved, testing::ElementsAre(1, 2));
 }
 
 TEST(Fit, LeavesSignalsAloneUnlessAsked) {
@@ -117,12 +171,34 @@ TEST(Fit, NeverOverwritesARunThatItCannotResume) {
                {"cannot resume", "head.weight is [3, 10]"});
   expect_error(
       [&] { Lesson(autodiff(Device::cpu())).fit({.epochs = 2, .folder = scratch.path(""), .monitor = "loss"}); },
-      {"cannot resume", "by val_loss, not by loss"});
+      {"cannot resume", "has the lowest val_loss, and this one the lowest loss"});
   EXPECT_TRUE(contents_of(scratch.path("last.safetensors")) == saved);
 
   scratch.write("last.safetensors", saved.substr(0, 100));
   expect_error([&] { Lesson(autodiff(Device::cpu())).fit({.folder = scratch.path("")}); }, {"cannot resume"});
   EXPECT_EQ(contents_of(scratch.path("last.safetensors")).size(), 100U);
+}
+
+TEST(Fit, RefusesToResumeWithOtherMetricsOrParts) {
+  const Scratch scratch;
+  train::Mean first("first");
+  train::Mean second("second");
+  int count = 0;
+  const auto fit = [&](const train::Metrics& metrics, const Checkpoint& parts, bool maximize = false) {
+    Walk walk(autodiff(Device::cpu()));
+    return walk.fit({.metrics = metrics, .folder = scratch.path(""), .parts = parts, .maximize = maximize});
+  };
+  const Checkpoint parts = {{"count", count}};
+  fit({first, second}, parts);
+  const char* saved = "has {loss, first, second, height}, and this one";
+  train::RMSE other;
+  expect_error([&] { fit({second, first}, parts); }, {"cannot resume", saved, "{loss, second, first, height}"});
+  expect_error([&] { fit({first, other}, parts); }, {saved});
+  expect_error([&] { fit({first}, parts); }, {saved});
+  expect_error([&] { fit({first, second, other}, parts); }, {saved});
+  expect_error([&] { fit({first, second}, {}); }, {"has {count}, and this one {}"});
+  expect_error([&] { fit({first, second}, parts, true); }, {"this one the highest val_loss"});
+  EXPECT_EQ(fit({first, second}, {{"note", "a constant"}, {"count", count}}).epochs, 1);
 }
 
 using Spoiler = std::function<Tensor(const Tensor& loss, const Tensor& factor)>;
@@ -152,7 +228,7 @@ AUTODIFF_TEST(Fit, ANaNLossStopsTheRunBeforeTheWeightsSeeIt) {
 AUTODIFF_TEST(Fit, ANaNValidationLossIsNotSaved) { expect_divergence(device, 10, NAN, "the validation loss", scaled); }
 
 AUTODIFF_TEST(Fit, ANaNGradientInTheLastStepIsNotSaved) {
-  expect_divergence(device, 9, NAN, "the parameter hidden.weight", [](const Tensor& loss, const Tensor& factor) {
+  expect_divergence(device, 9, NAN, "model.hidden.weight", [](const Tensor& loss, const Tensor& factor) {
     return custom_gradient(loss, {loss}, [factor](const Tensor& g) { return std::vector{g * factor}; });
   });
 }

@@ -3,7 +3,6 @@
 #include "kindling/autodiff.hpp"
 #include "kindling/modes.hpp"
 #include "kindling/optim/clip.hpp"
-#include "kindling/optim/sgd.hpp"
 #include "support/backends.hpp"
 #include "support/lesson.hpp"
 #include "train/printed.hpp"
@@ -61,71 +60,11 @@ AUTODIFF_TEST(Fit, CompilesTheStepWithItsHook) {
   lesson.fit(
       {.epochs = 8,
        .after_step = [&] { ++recordings, steps.assign(steps.value() + 1); },
-       .after_epoch = [&](const train::History& so_far) { epochs_seen.push_back(so_far.at("loss").steps.size()); }});
+       .after_epoch =
+           [&](const train::EpochEnd& epoch) { epochs_seen.push_back(epoch.history().at("loss").steps.size()); }});
   expect_values(steps.value(), {40});
   EXPECT_LT(recordings, 15);
   EXPECT_THAT(epochs_seen, ElementsAre(1, 2, 3, 4, 5, 6, 7, 8));
-}
-
-/// One weight that starts at 0 and moves by 1 in each epoch, past the validation's target of 3.2.
-struct Walk : nn::Module {
-  explicit Walk(Device device)
-      : far(std::tuple{Tensor::full({1}, 100)}, {.device = device}),
-        near(std::tuple{Tensor::full({1}, 3.2)}, {.device = device}) {
-    to(device);
-  }
-
-  train::FitResult fit(train::FitOptions options) {
-    options.validation = &near;
-    options.metrics = {height};
-    options.progress = nullptr;
-    optim::SGD optimizer(parameters(), {.lr = 1});
-    const auto loss = [&](const Tensor& target) {
-      height.update(position);
-      return abs(position - target);
-    };
-    return train::fit(*this, optimizer, far, loss, options);
-  }
-
-  Parameter position{Tensor::zeros({})};
-  data::Loader<Tensor> far;
-  data::Loader<Tensor> near;
-  train::Mean height{"height", true};
-  KINDLING_FIELDS(position)
-};
-
-AUTODIFF_TEST(Fit, StopsEarlyAndKeepsTheLastAndTheBest) {
-  const Scratch scratch;
-  Walk walk(device);
-  const train::FitResult result = walk.fit({.epochs = 50, .folder = scratch.path(""), .patience = 2});
-  EXPECT_EQ(result.outcome, Outcome::stopped_early);
-  EXPECT_EQ(result.epochs, 5);
-  EXPECT_EQ(result.best_epoch, 3);
-  expect_values(walk.position, {5});
-  load(scratch.path("best.safetensors"), walk);
-  expect_values(walk.position, {3});
-  load(scratch.path("last.safetensors"), walk);
-  expect_values(walk.position, {5});
-  EXPECT_THAT(scratch.names(),
-              ElementsAre("best.safetensors", "curves.svg", testing::StartsWith("events.out.tfevents."), "history.csv",
-                          "last.safetensors"));
-
-  // The run is over, until it is given more patience.
-  EXPECT_EQ(Walk(device).fit({.epochs = 50, .folder = scratch.path(""), .patience = 2}).epochs, 5);
-  EXPECT_EQ(walk.fit({.epochs = 50, .folder = scratch.path(""), .patience = 4, .restore_best = true}).epochs, 7);
-  expect_values(walk.position, {3});
-}
-
-AUTODIFF_TEST(Fit, RestoresTheBestWithoutAFolder) {
-  Walk walk(device);
-  walk.fit({.epochs = 6, .restore_best = true});
-  expect_values(walk.position, {3});
-}
-
-AUTODIFF_TEST(Fit, FollowsAMetricInItsOwnDirection) {
-  const train::FitResult result = Walk(device).fit({.epochs = 6, .monitor = "val_height", .patience = 1});
-  EXPECT_EQ(result.outcome, Outcome::finished);
-  EXPECT_EQ(result.best_epoch, 6);
 }
 
 TEST(Fit, LeavesEachModuleInItsMode) {
@@ -142,10 +81,24 @@ TEST(Fit, LeavesEachModuleInItsMode) {
   EXPECT_FALSE(lesson.model.is_training());
 }
 
+TEST(Fit, ValidatesTheModulesAmongItsPartsInEvalMode) {
+  Mlp head(autodiff(Device::cpu()));
+  Mlp teacher(autodiff(Device::cpu()));
+  teacher.eval();
+  Lesson lesson(autodiff(Device::cpu()));
+  lesson.adjust = [&](const Tensor& loss) {
+    EXPECT_EQ(head.dropout.is_training(), lesson.model.is_training());
+    EXPECT_FALSE(teacher.is_training());
+    return loss;
+  };
+  lesson.fit({.epochs = 2, .parts = {{"head", head}, {"teacher", teacher}}});
+  EXPECT_TRUE(head.is_training() && !teacher.is_training());
+}
+
 TEST(Fit, PrintsALineForEachEpoch) {
   const std::string line =
       "/2  5/5  [^\n]* s  loss [0-9.]+  accuracy [0-9.]+  val_loss [0-9.]+  val_accuracy [0-9.]+\n";
-  EXPECT_THAT(printed([](std::FILE* to) { Lesson(autodiff(Device::cpu())).fit({.epochs = 2, .progress = to}); }),
+  EXPECT_THAT(printed([](std::FILE* to) { Lesson(autodiff(Device::cpu())).fit({.epochs = 2, .output = to}); }),
               MatchesRegex("epoch 1" + line + "epoch 2" + line));
 }
 
@@ -173,9 +126,10 @@ TEST(Fit, ExplainsMisuseBeforeItTrains) {
   expect_error([&] { lesson.fit({.save_every = 2}); }, {"needs a folder"});
   expect_error([&] { lesson.fit({.folder = scratch.write("file", "")}); }, {"file", "Not a directory"});
   expect_error([&] { lesson.fit({.parts = {{"history", twin}}}); }, {"history", "clash"});
+  expect_error([&] { lesson.fit({.parts = {{"a\xFF", twin}}}); }, {"a\\xff", "UTF-8"});
   expect_error([&] { lesson.fit({.validation = &empty}); }, {"no batches"});
   expect_error([&] { lesson.fit({.validation = &lesson.loader}); }, {"a loader of its own"});
-  expect_error([&] { lesson.fit({.validation = &sharded}); }, {"shard 0 of 2", "process 0 of 1"});
+  expect_error([&] { lesson.fit({.validation = &sharded}); }, {"shard 0 of 2", "process 0 of 1", "or no shard"});
   lesson.adjust = [](const Tensor& loss) { return loss.expand({2}); };
   expect_error([&] { lesson.fit({}); }, {"the loss has shape [2]"});
   expect_same_parameters(lesson.model, untouched.model, exactly);

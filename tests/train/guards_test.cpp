@@ -5,6 +5,8 @@
 
 #include "kindling/compile.hpp"
 #include "kindling/modes.hpp"
+#include "kindling/optim/plateau.hpp"
+#include "kindling/optim/sgd.hpp"
 #include "kindling/train/check_fields.hpp"
 #include "kindling/train/early_stopping.hpp"
 #include "kindling/train/interrupt.hpp"
@@ -26,15 +28,28 @@ std::string verdicts(const train::EarlyStoppingOptions& options, const std::vect
 }
 
 TEST(EarlyStopping, WaitsForItsPatience) {
-  EXPECT_EQ(verdicts({.patience = 2}, {5, 6, 4, 4, NAN}), "b.b.!");
-  EXPECT_EQ(verdicts({.patience = 2, .maximize = true}, {-5, -6, -4, -5, -6}), "b.b.!");
-  EXPECT_EQ(verdicts({.patience = 2, .min_delta = 1}, {9, 8.4, 7.8, 7.5, 7.2}), "bbbb!");
-  expect_error([] { verdicts({.patience = 0}, {}); }, {"patience is 0"});
+  EXPECT_EQ(verdicts({.patience = 1}, {5, 6, 4, 4, NAN}), "b.b.!");
+  EXPECT_EQ(verdicts({.patience = 1, .maximize = true}, {-5, -6, -4, -5, -6}), "b.b.!");
+  EXPECT_EQ(verdicts({.patience = 1, .min_delta = 1}, {9, 8.4, 7.8, 7.5, 7.2}), "bbbb!");
+  expect_error([] { verdicts({.patience = -1}, {}); }, {"patience is -1"});
+}
+
+TEST(EarlyStopping, CountsAsReduceLROnPlateauDoes) {
+  for (const int patience : {0, 1, 3}) {
+    optim::SGD optimizer({Parameter(Tensor::zeros({}))}, {.lr = 1});
+    optim::ReduceLROnPlateau plateau(optimizer, {.patience = patience});
+    train::EarlyStopping stopping({.patience = patience});
+    for (int i = 0; i < 6; ++i) {
+      plateau.step(1);
+      stopping.step(1);
+      EXPECT_EQ(stopping.should_stop(), optimizer.lr() < 1) << patience << ' ' << i;
+    }
+  }
 }
 
 TEST(EarlyStopping, ResumesFromItsState) {
-  train::EarlyStopping saved({.patience = 2});
-  train::EarlyStopping loaded({.patience = 2});
+  train::EarlyStopping saved({.patience = 1});
+  train::EarlyStopping loaded({.patience = 1});
   saved.step(1);
   saved.step(2);
   loaded.load_state_dict(saved.state_dict());
@@ -61,6 +76,19 @@ TEST(InterruptGuard, TakesOneSignalAndRestoresTheHandler) {
     EXPECT_FALSE(train::InterruptGuard().requested());
     EXPECT_EQ(std::signal(signal, before), own_handler);
   }
+}
+
+TEST(InterruptGuard, IgnoresABrokenPipeWhileItLives) {
+  const auto before = std::signal(SIGPIPE, own_handler);
+  own_handler_calls = 0;
+  {
+    const train::InterruptGuard guard;
+    std::raise(SIGPIPE);
+    std::raise(SIGPIPE);
+    EXPECT_FALSE(guard.requested());
+  }
+  EXPECT_EQ(own_handler_calls, 0);
+  EXPECT_EQ(std::signal(SIGPIPE, before), own_handler);
 }
 
 TEST(InterruptGuard, LeavesAnIgnoredSignalIgnored) {

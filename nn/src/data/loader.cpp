@@ -39,7 +39,7 @@ const LoaderOptions& checked(const LoaderOptions& options, std::int64_t samples)
   // A process with no batch would leave the others waiting for its gradients.
   if (const std::int64_t rest = samples % options.batch_size; rest > 0 && rest < shards && !options.drop_last) {
     fail("Loader", "the last batch has only ", rest, " of the ", samples, " samples, too few for ", shards,
-         " shards; set drop_last, or change batch_size");
+         " shards; change batch_size, or set drop_last to leave those out. A validation loader may go without a shard");
   }
   return options;
 }

@@ -16,7 +16,7 @@ EarlyStopping::EarlyStopping(const EarlyStoppingOptions& options)
       best_(real((options.maximize ? -1 : 1) * std::numeric_limits<double>::infinity())),
       mark_(best_.value()),
       waited_(IntTensor::zeros({})) {
-  optim::at_least(1, "EarlyStopping", "patience", options.patience);
+  optim::at_least(0, "EarlyStopping", "patience", options.patience);
   optim::not_negative("EarlyStopping", "min_delta", options.min_delta);
 }
 
@@ -32,7 +32,7 @@ bool EarlyStopping::step(double metric) {
   return is_best;
 }
 
-bool EarlyStopping::should_stop() const { return waited_.value().item() >= options_.patience; }
+bool EarlyStopping::should_stop() const { return waited_.value().item() > options_.patience; }
 
 void EarlyStopping::visit_fields(detail::FieldVisitor& visitor) const {
   visitor.fields("best, mark, waited", best_, mark_, waited_);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "kindling/detail/file_input.hpp"
 #include "kindling/train/fit.hpp"
@@ -16,22 +17,26 @@ inline void check_options(const data::LoaderBase& loader, const FitOptions& opti
   using detail::fail;
   optim::at_least(0, "fit", "epochs", options.epochs);
   optim::at_least(0, "fit", "save_every", options.save_every);
-  if (options.patience) optim::at_least(1, "fit", "patience", *options.patience);
+  if (options.patience) optim::at_least(0, "fit", "patience", *options.patience);
   if (options.save_every > 0 && options.folder.empty()) fail("fit", "save_every needs a folder to save in");
   if (loader.size() == 0) fail("fit", "the loader has no batches");
   if (options.validation == &loader) fail("fit", "validation needs a loader of its own");
   if (options.validation != nullptr && options.validation->size() == 0)
     fail("fit", "the validation loader has no batches");
+  for (const CheckpointPart& part : options.parts) {
+    if (const std::string shown = detail::printable(part.name()); shown != part.name())
+      fail("fit", "a part cannot be named ", shown, ": a name is UTF-8, with no control characters");
+  }
 
   const data::Shard own = options.group != nullptr ? options.group->shard() : data::Shard{};
-  const auto check_shard = [&](const char* which, data::Shard shard) {
+  const auto check_shard = [&](const char* which, data::Shard shard, const char* or_else) {
     if (shard == own) return;
     fail("fit", "the ", which, " has shard ", shard.index, " of ", shard.count, ", and this is process ", own.index,
-         " of ", own.count, "; give the loader {.shard = group.shard()}, and fit {.group = &group}");
+         " of ", own.count, "; give fit {.group = &group}, and that loader {.shard = group.shard()}", or_else);
   };
-  check_shard("loader", loader.options().shard);
+  check_shard("loader", loader.options().shard, "");
   if (options.validation != nullptr && options.validation->options().shard.count > 1)
-    check_shard("validation loader", options.validation->options().shard);
+    check_shard("validation loader", options.validation->options().shard, " or no shard");
 }
 
 /// `loss`, then `others`. Throws if two readings would have one name.
@@ -60,11 +65,13 @@ inline Monitor monitor_of(const Metrics& metrics, const FitOptions& options) {
   std::string names;
   for (const Metric& metric : metrics) {
     if (metric.compute().dim() != 0) continue;
-    if (wanted == metric.name() || wanted == prefix + metric.name()) return {wanted, metric.maximize()};
+    if (wanted == metric.name() || wanted == prefix + metric.name())
+      return {wanted, options.maximize.value_or(metric.maximize())};
     names += detail::concat(", ", metric.name(), prefix.empty() ? "" : ", " + prefix + metric.name());
   }
+  if (options.after_epoch && options.maximize) return {wanted, *options.maximize};
   detail::fail("fit", "cannot monitor ", detail::printable(wanted), "; choose among ",
-               detail::printable(names.substr(2)));
+               detail::printable(names.substr(2)), ", or set maximize for a reading that after_epoch adds");
 }
 
 /// The parts that can be loaded. A constant, such as a note, is only saved.
@@ -76,6 +83,29 @@ inline Checkpoint without_constants(Checkpoint parts) {
            std::ranges::any_of(slots.texts, [](const detail::TextSlot& slot) { return slot.variable == nullptr; });
   });
   return parts;
+}
+
+/// Something that a saved run must have in common with the one that resumes it.
+struct Trait {
+  const char* name;
+  std::string value;
+};
+
+/// What loading would not notice: totals that go to another metric, or a part that would vanish at the next save.
+inline std::vector<Trait> traits_of(const Metrics& metrics, const Monitor& monitor, const Checkpoint& parts) {
+  const auto listed = [](const std::vector<std::string>& names) {
+    std::string text;
+    for (const std::string& name : names) text += (text.empty() ? "" : ", ") + detail::printable(name);
+    return '{' + text + '}';
+  };
+  std::vector<std::string> metric_names;
+  for (const Metric& metric : metrics) metric_names.push_back(metric.name());
+  std::vector<std::string> part_names;
+  for (const CheckpointPart& part : without_constants(parts)) part_names.push_back(part.name());
+  std::ranges::sort(part_names);
+  return {{"monitor", (monitor.maximize ? "the highest " : "the lowest ") + detail::printable(monitor.name)},
+          {"metric_names", listed(metric_names)},
+          {"part_names", listed(part_names)}};
 }
 
 }  // namespace kindling::train

@@ -18,6 +18,8 @@ std::string written(double value, Format... format) {
 /// The shortest text that reads back as `value`.
 inline std::string exact(double value) { return written(value); }
 inline std::string fixed(double value, int decimals) { return written(value, std::chars_format::fixed, decimals); }
+/// Six digits at most.
+inline std::string general(double value) { return written(value, std::chars_format::general, 6); }
 
 /// For people: four decimals, or a power of ten where those would say too little or too much.
 inline std::string brief(double value) {

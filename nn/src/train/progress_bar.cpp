@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <ctime>
+#include <utility>
 
 #include "kindling/detail/file_input.hpp"
 #include "src/optim/settings.hpp"
@@ -15,6 +16,8 @@ namespace kindling::train {
 namespace {
 
 using detail::concat;
+
+constexpr const char* restart_line = "\r\x1b[K";
 
 double seconds_now() {
   std::timespec now{};
@@ -69,7 +72,7 @@ ProgressBar::ProgressBar(const std::string& label, std::int64_t total, ProgressO
     : label_(detail::printable(label)),
       total_(optim::at_least(0, "ProgressBar", "total", total)),
       options_(std::move(options)),
-      on_terminal_(is_terminal(options_.stream)),
+      on_terminal_(!options_.plain && is_terminal(options_.output)),
       done_(optim::at_least(0, "ProgressBar", "initial", options_.initial)),
       started_(seconds_now()),
       drawn_(started_) {
@@ -78,23 +81,31 @@ ProgressBar::ProgressBar(const std::string& label, std::int64_t total, ProgressO
 }
 
 ProgressBar::~ProgressBar() {
-  if (line_is_open_) std::fputc('\n', options_.stream);
+  if (line_is_open_) std::fputc('\n', options_.output);
 }
 
 void ProgressBar::advance(std::int64_t steps) {
   done_ += optim::at_least(0, "ProgressBar", "steps", steps);
-  if (options_.stream != nullptr && seconds_now() - drawn_ >= *options_.interval) draw(read(options_.metrics), false);
+  if (paused_) started_ += seconds_now() - *std::exchange(paused_, std::nullopt);
+  if (options_.output != nullptr && seconds_now() - drawn_ >= *options_.interval) draw(read(options_.metrics), false);
+}
+
+void ProgressBar::pause() {
+  if (!paused_) paused_ = seconds_now();
+  if (!std::exchange(line_is_open_, false)) return;
+  std::fputs(restart_line, options_.output);
+  std::fflush(options_.output);
 }
 
 void ProgressBar::finish() { finish(read(options_.metrics)); }
 
 void ProgressBar::finish(const Readings& readings) {
-  if (options_.stream != nullptr) draw(readings, true);
+  if (options_.output != nullptr) draw(readings, true);
 }
 
 void ProgressBar::draw(const Readings& readings, bool is_last) {
   drawn_ = seconds_now();  // By now the readings have waited for the steps that a GPU had queued.
-  const double elapsed = drawn_ - started_;
+  const double elapsed = paused_.value_or(drawn_) - started_;
   const double speed = static_cast<double>(done_ - options_.initial) / std::max(elapsed, 1e-9);
   const auto to_do = static_cast<double>(std::max<std::int64_t>(total_ - done_, 0));
   std::vector<std::string> figures = {concat(done_, '/', total_)};
@@ -104,11 +115,10 @@ void ProgressBar::draw(const Readings& readings, bool is_last) {
 
   line_is_open_ = on_terminal_ && !is_last;
   const double share = to_do > 0 ? static_cast<double>(done_) / static_cast<double>(total_) : 1;
-  const std::string line = line_is_open_ ? with_bar(label_, share, figures, columns_of(options_.stream) - 1)
+  const std::string line = line_is_open_ ? with_bar(label_, share, figures, columns_of(options_.output) - 1)
                                          : label_ + joined(figures) + '\n';
-  constexpr const char* restart_line = "\r\x1b[K";
-  std::fputs(concat(on_terminal_ ? restart_line : "", line).c_str(), options_.stream);
-  std::fflush(options_.stream);
+  std::fputs(concat(on_terminal_ ? restart_line : "", line).c_str(), options_.output);
+  std::fflush(options_.output);
 }
 
 }  // namespace kindling::train

@@ -7,9 +7,9 @@
 
 namespace kindling::train {
 
-/// The message of the error that a training step causes if its loss is not finite. It has then not changed the weights,
-/// and on a GPU neither have the steps that were queued after it.
-inline constexpr const char* loss_is_not_finite = "the loss is NaN or infinite";
+/// The message of the `check` that fails in a training step if its loss is not finite. It has then not changed the
+/// weights, and on a GPU neither have the steps that were queued after it.
+inline constexpr char loss_is_not_finite[] = "the loss is NaN or infinite";
 
 /// What `fit` does with one batch. Both add to the mean loss.
 struct Steps {

@@ -13,10 +13,18 @@ class Team {
   explicit Team(distributed::ProcessGroup* group) : group_(group) {}
 
   int rank() const { return group_ != nullptr ? group_->rank() : 0; }
+  int size() const { return group_ != nullptr ? group_->size() : 1; }
   bool leads() const { return rank() == 0; }
 
   void follow_leader(const Checkpoint& parts) const {
     if (group_ != nullptr) group_->broadcast(parts);
+  }
+
+  void follow_leader(History& history) const {
+    if (group_ == nullptr) return;
+    std::string text = to_string(history);
+    group_->broadcast({{"history", text}});
+    history = History::parse(text);
   }
 
   /// Whether it holds in any process.

@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -18,6 +19,30 @@
 
 namespace kindling::train {
 
+/// What `after_epoch` gets: an epoch that is trained and validated, and not yet judged or saved.
+class EpochEnd {
+ public:
+  EpochEnd(std::int64_t number, History& history) : number_(number), history_(&history) {}
+
+  /// Counted from 1.
+  std::int64_t number() const { return number_; }
+  /// Of all epochs, this one too.
+  const History& history() const { return *history_; }
+  /// The latest value of a reading, such as "val_loss". Throws if there is none.
+  double reading(std::string_view name) const { return history_->at(name).values.back(); }
+
+  /// Adds a reading, which is shown and logged, and may be monitored. Throws if this epoch has one of that name.
+  void add(std::string name, double value) { history_->add(number_, {{std::move(name), value}}); }
+  /// Makes this the last epoch of this call of `fit`. It is saved as usual.
+  void stop() { is_stopping_ = true; }
+  bool is_stopping() const { return is_stopping_; }
+
+ private:
+  std::int64_t number_;
+  History* history_;
+  bool is_stopping_ = false;
+};
+
 struct FitOptions {
   std::int64_t epochs = 1;                 ///< in all, counting those of the run that is resumed
   data::LoaderBase* validation = nullptr;  ///< batches of the same kinds, to evaluate after each epoch
@@ -28,17 +53,18 @@ struct FitOptions {
   Checkpoint parts = {};        ///< more to save and resume, such as an `EMA` or another module
 
   std::string monitor = {};  ///< what makes an epoch the best: by default "val_loss", or without validation "loss"
-  std::optional<std::int64_t> patience = std::nullopt;  ///< stop after so many epochs in a row without progress
+  std::optional<bool> maximize = std::nullopt;          ///< whether larger is better; by default the metric knows
+  std::optional<std::int64_t> patience = std::nullopt;  ///< how many epochs in a row without progress are let pass
   double min_delta = 0;                                 ///< progress is an improvement of more than this
-  bool restore_best = false;  ///< end with the best epoch's weights in the model, unless interrupted
+  bool restore_best = false;  ///< end with the best epoch's weights in the model and `parts`, unless interrupted
 
-  std::optional<double> max_grad_norm = std::nullopt;         ///< clip the gradients to this
-  std::function<void()> after_step = nullptr;                 ///< a part of the compiled step, after the optimizer
-  std::function<void(const History&)> after_epoch = nullptr;  ///< host code, before the epoch is saved
+  std::optional<double> max_grad_norm = std::nullopt;    ///< clip the gradients to this
+  std::function<void()> after_step = nullptr;            ///< a part of the compiled step, after the optimizer
+  std::function<void(EpochEnd&)> after_epoch = nullptr;  ///< host code, before the epoch is saved
 
   bool handle_interrupt = false;  ///< on Ctrl-C or SIGTERM, save and return
   bool compile = true;
-  std::FILE* progress = stdout;                ///< null for silence
+  std::FILE* output = stdout;                  ///< for the progress; null for silence
   distributed::ProcessGroup* group = nullptr;  ///< the processes that train together
 };
 
@@ -51,7 +77,7 @@ struct FitResult {
   History history{"epoch"};     ///< "loss" and the metrics, and each of them after "val_"
 };
 
-/// A loss or a weight has become NaN or infinite. Nothing has been saved since.
+/// A loss, a weight or other state has become NaN or infinite. Nothing has been saved since.
 class Diverged : public Error {
  public:
   using Error::Error;

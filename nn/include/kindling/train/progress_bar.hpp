@@ -12,8 +12,9 @@ namespace kindling::train {
 struct ProgressOptions {
   Metrics metrics = {};        ///< to show. They are read only to draw, so a GPU is seldom kept waiting
   std::int64_t initial = 0;    ///< steps that were done before
-  std::FILE* stream = stdout;  ///< null for silence
+  std::FILE* output = stdout;  ///< null for silence
   std::optional<double> interval = std::nullopt;  ///< seconds between updates: 0.1 on a terminal, and else 30
+  bool plain = false;                             ///< treat a terminal as a file
 };
 
 /// Shows how far a loop has come, its rate, the time left and its metrics. On a terminal that is one line with a bar,
@@ -27,6 +28,8 @@ class ProgressBar {
   ~ProgressBar();
 
   void advance(std::int64_t steps = 1);
+  /// Stops the clock until the next `advance`, and erases an unfinished line, so that other code can print.
+  void pause();
   /// Leaves a last line, with the time taken and the metrics, or with these readings in their place.
   void finish();
   void finish(const Readings& readings);
@@ -40,8 +43,9 @@ class ProgressBar {
   bool on_terminal_;
   bool line_is_open_ = false;
   std::int64_t done_;
-  double started_;  ///< in seconds, as is the next
+  double started_;  ///< in seconds, as are the next two
   double drawn_;
+  std::optional<double> paused_;
 };
 
 }  // namespace kindling::train

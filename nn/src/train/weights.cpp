@@ -1,0 +1,68 @@
+#include "src/train/weights.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "kindling/detail/cell.hpp"
+#include "kindling/ops.hpp"
+#include "kindling/train/early_stopping.hpp"
+#include "src/slots.hpp"
+
+namespace kindling::train {
+namespace {
+
+bool holds_weights(const CheckpointPart& part) {
+  detail::Slots slots;
+  part.add_to(slots);
+  if (slots.modules.empty()) return slots.has_loose_weights;
+  const nn::Module* module = slots.modules[0].second;
+  return dynamic_cast<const Metric*>(module) == nullptr && dynamic_cast<const EarlyStopping*>(module) == nullptr;
+}
+
+bool is_optimizer(const CheckpointPart& part) {
+  detail::Slots slots;
+  part.add_to(slots);
+  return !slots.optimizers.empty();
+}
+
+}  // namespace
+
+Checkpoint weights_of(const nn::Module& model, const Checkpoint& parts) {
+  Checkpoint weights = {{"model", model}};
+  std::ranges::copy_if(parts, std::back_inserter(weights), holds_weights);
+  return weights;
+}
+
+FiniteCheck::FiniteCheck(Checkpoint parts, const Metrics& metrics) : parts_(std::move(parts)) {
+  std::erase_if(parts_, [](const CheckpointPart& part) { return !holds_weights(part) && !is_optimizer(part); });
+  for (const Metric& metric : metrics) {  // which a model may have among its fields
+    for (const State<Tensor>& total : metric.totals()) unwatched_.insert(total.cell().get());
+  }
+  for_each([&](const std::string& /*name*/, const void* cell, const Tensor& x) {
+    if (isinf(x).any().item()) may_be_infinite_.insert(cell);
+  });
+}
+
+void FiniteCheck::for_each(const std::function<void(const std::string&, const void*, const Tensor&)>& visit) const {
+  const detail::Slots slots = detail::slots_of(parts_, "fit");
+  for (const detail::TensorSlot& slot : slots.tensors) {
+    const bool is_frozen = static_cast<bool>(static_cast<const detail::Cell*>(slot.cell)->frozen);
+    if (kind_of(slot.value.dtype) == Kind::floating && !is_frozen && !unwatched_.contains(slot.cell))
+      visit(slot.name, slot.cell, Tensor(slot.value));
+  }
+}
+
+std::string FiniteCheck::first_fault() const {
+  std::vector<std::pair<std::string, BoolTensor>> verdicts;
+  BoolTensor all_are_sound;  // so that a GPU is waited for once
+  for_each([&](const std::string& name, const void* cell, const Tensor& x) {
+    const BoolTensor is_sound = (may_be_infinite_.contains(cell) ? ~isnan(x) : isfinite(x)).all();
+    all_are_sound = verdicts.empty() ? is_sound : all_are_sound & is_sound.to_device(all_are_sound.device());
+    verdicts.emplace_back(name, is_sound);
+  });
+  if (verdicts.empty() || all_are_sound.item()) return {};
+  return std::ranges::find_if(verdicts, [](const auto& verdict) { return !verdict.second.item(); })->first;
+}
+
+}  // namespace kindling::train
