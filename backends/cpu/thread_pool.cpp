@@ -20,6 +20,7 @@ namespace detail::cpu {
 namespace {
 
 constexpr auto spin_time = std::chrono::microseconds(100);
+constexpr auto time_between_yields = std::chrono::microseconds(50);
 
 void relax() {
 #ifdef __x86_64__
@@ -103,7 +104,12 @@ class ThreadPool {
       const Range range = unclaimed_;
       return range.begin < range.end || stopping_;
     };
-    while (!stopping_) {
+    for (auto last_yield = std::chrono::steady_clock::now(); !stopping_;) {
+      // If another thread wants this core, let it in between jobs: in the middle of a task, the caller would wait.
+      if (const auto now = std::chrono::steady_clock::now(); now - last_yield > time_between_yields) {
+        last_yield = now;
+        std::this_thread::yield();
+      }
       if (!spin_until(wanted)) {
         std::unique_lock lock(sleep_mutex_);
         ++sleepers_;

@@ -56,6 +56,7 @@ double tracked_op() {
 double idle_share() {
   constexpr std::chrono::duration<double> rest(0.5);
   Tensor::ones({1 << 20}).sum();
+  std::this_thread::sleep_for(std::chrono::milliseconds(10));  // A running thread's time is booked late.
   const std::clock_t start = std::clock();
   std::this_thread::sleep_for(rest);
   return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC / rest.count();
