@@ -17,8 +17,9 @@ std::size_t hash_of(const Instruction& instruction) {
 }
 
 bool same_work(const Instruction& a, const Instruction& b) {
+  const auto same_layout = [](const Layout& x, const Layout& y) { return x == y; };
   return a.op == b.op && a.fences_before == b.fences_before && std::ranges::equal(a.inputs, b.inputs, same_value) &&
-         std::ranges::equal(a.outputs, b.outputs, {}, &Value::shape, &Value::shape);
+         std::ranges::equal(a.outputs, b.outputs, same_layout);
 }
 
 }  // namespace

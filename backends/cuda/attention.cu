@@ -291,7 +291,7 @@ __global__ void __launch_bounds__(tile_threads, 3)
   add_gradients<T, false>(head, {queries, block - keys.blocks(), true}, summaries, tiles, mode);
 }
 
-/// The outputs are dense and as wide as the inputs, so they need no look of their own.
+/// The outputs are as wide as the inputs, and dense or joined with each other, so they need no look of their own.
 template <class T>
 bool are_in_packs(Inputs inputs) {
   return std::ranges::all_of(inputs, [](const Value& x) {

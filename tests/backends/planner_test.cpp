@@ -166,6 +166,14 @@ TEST(WritePartsInPlace, DropsTheCatUnlessAPartHasAnotherReader) {
   EXPECT_THAT(plan_with(true), Contains(HasSubstr("= cat(")));
 }
 
+TEST(MergeRepeatedWork, KeepsApartWhatIsWrittenInAnotherLayout) {
+  Graph graph = graph_of([](const Tensor& x) { return exp(x) + exp(x); });
+  Value& second = graph.instructions[1].outputs[0];
+  second.strides = {-1};
+  second.offset = 99;
+  EXPECT_EQ(merge_repeated_work(graph).instructions.size(), 3);
+}
+
 TEST(Fuse, WritesOnlyWhatOtherKernelsRead) {
   const Graph graph = graph_of([](const Tensor& x) {
     const Tensor y = exp(-x);

@@ -76,6 +76,13 @@ BACKEND_TEST(Fusion, MatchesEagerOnRowsColumnsAndViews) {
   }
 }
 
+BACKEND_TEST(Fusion, SumsColumnsWiderThanF32) {
+  const auto f = [](const Tensor& x) { return Tensors{(-x).mean(0), abs(x).mean(0), x.cast(DType::bf16).mean(0)}; };
+  const Tensor x = Tensor::full({4096, 512}, 0x1p127, on());
+  const Tensors actual = compile(f)(x);
+  for (std::size_t i = 0; i < actual.size(); ++i) expect_same(actual[i], f(x)[i], exactly);
+}
+
 BACKEND_TEST(Fusion, TakesWholeAccessesAndWhatIsLeftOver) {
   const auto f = [](const IntTensor& bytes, const IntTensor& words) {
     const IntTensor mixed = (bytes ^ (bytes >> 3)) + 1;
@@ -180,8 +187,10 @@ AUTODIFF_TEST(Fusion, TakesANormWithItsResidualAndTheirGradients) {
 AUTODIFF_TEST(Fusion, DifferentiatesALargeNormAcrossOtherKernels) {
   const auto f = [](const Tensor& x, const Tensor& weight, const Tensor& bias) {
     const Tensors leaves{x.require_grad(), weight.require_grad(), bias.require_grad()};
-    const Tensor y = nn::layer_norm(leaves[0] + 3, {x.size(-1)}, leaves[1], leaves[2]);
-    return grad(y.cumsum(1), leaves, {.grad_output = sin(x * 5)});
+    const Tensor y = nn::layer_norm(leaves[0] + 3, {x.size(-1)}, leaves[1], leaves[2]).cumsum(1);
+    Tensors results = grad(y, leaves, {.grad_output = sin(x * 5)});
+    results.push_back(y.detach());
+    return results;
   };
   for (const Shape& shape : {Shape{9001, 132}, Shape{2003, 387}}) {
     const Tensor x = Tensor::randn(shape, on());

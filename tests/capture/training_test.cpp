@@ -15,6 +15,7 @@
 #include "support/backends.hpp"
 #include "support/concurrently.hpp"
 #include "support/mlp.hpp"
+#include "support/tf32.hpp"
 
 namespace kindling::test {
 namespace {
@@ -117,20 +118,23 @@ AUTODIFF_TEST(Training, AccumulatesAcrossCompiledFunctions) {
 }
 
 AUTODIFF_TEST(Training, WritesAttentionsGradientsWhereTheyWereSplit) {
-  for (const std::int64_t features : {5, 16, 72}) {
+  for (const auto& [features, dtype] :
+       {std::pair(5, DType::f32), {16, DType::f32}, {72, DType::f32}, {24, DType::bf16}}) {
+    if (dtype == DType::bf16 && !device.is_cuda()) continue;
+    const Tf32 tf32(features == 16);
     for (const int split_axis : {0, 2, 3}) {
       const auto gradient_of = [=](const Tensor& given) {
         const Tensor x = given.detach().require_grad();
         std::vector<Tensor> parts = x.chunk(3, split_axis);
         for (Tensor& part : parts) part = part.transpose(1, 2);
         const Tensor y = nn::scaled_dot_product_attention(parts[0], parts[1], parts[2], {.is_causal = true});
-        return grad(sin(y).sum(), {x})[0];
+        return grad(y, {x}, {.grad_output = parts[0].detach()})[0];
       };
       Shape shape{2, 70, 2, features};
       shape[split_axis] *= 3;
-      const Tensor x = Tensor::randn(shape, on());
+      const Tensor x = Tensor::randn(shape, on(dtype));
       const auto compiled = compile(gradient_of);
-      expect_same(compiled(x), gradient_of(x));
+      expect_same(compiled(x), gradient_of(x), exactly);
       EXPECT_THAT(compiled.plan().kernels.back(), testing::HasSubstr("= attention_gradient("));
     }
   }

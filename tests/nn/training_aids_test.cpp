@@ -1,5 +1,7 @@
 // What goes round an optimizer: schedules, clipping, the weight average, and resuming all of them.
 
+#include <gmock/gmock.h>
+
 #include <cmath>
 #include <functional>
 #include <memory>
@@ -25,6 +27,8 @@
 
 namespace kindling::test {
 namespace {
+
+using testing::HasSubstr;
 
 void expect_rates(Device device, const optim::Schedule& schedule, const std::vector<double>& rates, Here here = {}) {
   for (const optim::Schedule& form : {schedule, optim::Schedule(compile(schedule))}) {
@@ -222,6 +226,11 @@ AUTODIFF_TEST(Clipping, HappensInsideACompiledAdam) {
     };
     const auto compiled = compile(step);
     is_compiled ? compiled(floats({300, 0, -400})) : step(floats({300, 0, -400}));
+    if (is_compiled) {
+      const std::vector<std::string> kernels = compiled.plan().kernels;
+      EXPECT_THAT(kernels.end()[-2], testing::AllOf(HasSubstr("minimum"), testing::Not(HasSubstr("mul"))));
+      EXPECT_THAT(kernels.end()[-3], HasSubstr("sum_of_squares"));
+    }
     return kindling::cat({a.value(), b.value()});
   };
   expect_values(parameters_after(true), {-3.0 / (3 + 1), 0, 4.0 / (4 + 1)});
@@ -235,6 +244,22 @@ AUTODIFF_TEST(Clipping, HasAGradientForEachOfManyTensors) {
   const Tensor norm = optim::clip_grad_norm(gradients, 1).norm;
   expect_values(norm, {3 * 16});
   for (const Tensor& slope : grad(norm, all)) expect_values(slope, {1.0 / 16});
+}
+
+AUTODIFF_TEST(Clipping, FindsTheNormOfManyGradientsOfManySizes) {
+  std::vector<Tensor> leaves;
+  double squares = 0;
+  Tensor loss = Tensor::zeros({}, on());
+  for (int i = 0; i < 300; ++i) {
+    const int size = 1 + i * i % 9001;
+    loss += (leaves.emplace_back(Tensor::zeros({size}, on()).require_grad()) * (1 + i % 7)).sum();
+    squares += size * (1 + i % 7) * (1 + i % 7);
+  }
+  const auto norm_of = [](const Gradients& all) { return optim::clip_grad_norm(all, 1).norm; };
+  const Gradients gradients = loss.backward();
+  const auto compiled = compile(norm_of);
+  for (const Tensor& norm : {norm_of(gradients), compiled(gradients), compiled(gradients)})
+    expect_values(norm, {std::sqrt(squares)}, {2e-7, 0});
 }
 
 AUTODIFF_TEST(Clipping, ClampsEachValue) {

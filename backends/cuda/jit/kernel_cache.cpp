@@ -79,6 +79,7 @@ void KernelCache::store(std::string_view key, std::string_view code) const {
   std::string temporary = path + ".XXXXXX";
   const Descriptor file(mkstemp(temporary.data()));
   if (file.get() < 0) return;
+  fchmod(file.get(), 0644);  // The directory decides who may read it.
   const bool is_whole = write(file.get(), entry.data(), entry.size()) == std::ssize(entry);
   if (!is_whole || rename(temporary.c_str(), path.c_str()) != 0) unlink(temporary.c_str());
   trim();

@@ -161,14 +161,13 @@ class Writer {
                                    ", ", offset_function(y), ");\n");
   }
 
-  /// Many f64 sums leave a multiprocessor registers for only one block. Where a thread adds just a few terms to each,
-  /// they are the leaves of a pairwise sum, and f32 will do. The bands' sums still meet in f64.
+  /// In a norm's gradient a thread holds so many column sums that in f64 one block would fill a multiprocessor's
+  /// registers. If it adds only a few terms to each, they are kept in f32, as the eager kernel's are. The bands' sums
+  /// still meet in f64.
   bool is_summed_in_f32(const Fusion::Step& step) const {
-    const auto held =
-        std::ranges::count(fusion_.steps, Extent::columns, &Fusion::Step::extent) * tiling_.chunks * tiling_.width;
-    const int most_terms = step.operand == DType::f32 ? 16 : 256;
-    return step.extent == Extent::columns && compute_dtype(step.operand) == DType::f32 && held >= 8 &&
-           tiling_.passes * tiling_.depth <= most_terms;
+    const auto sums = std::ranges::count(fusion_.steps, Extent::columns, &Fusion::Step::extent);
+    return step.extent == Extent::columns && compute_dtype(step.operand) == DType::f32 && fusion_.has(Extent::rows) &&
+           sums * tiling_.chunks * tiling_.width > 16 && tiling_.passes * tiling_.depth <= rows_per_partial_sum;
   }
 
   void add_sum_over_passes(const Fusion::Step& step, const std::string& name) {

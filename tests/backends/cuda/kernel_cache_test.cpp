@@ -21,6 +21,12 @@ TEST(KernelCache, FindsWhatWasStoredUnderTheSameKey) {
   EXPECT_EQ(cache.find("ke"), std::nullopt);
 }
 
+TEST(KernelCache, LetsOtherUsersReadAnEntryButNotWriteIt) {
+  const Scratch folder;
+  KernelCache(folder.path("")).store("key", "code");
+  EXPECT_EQ(std::filesystem::status(folder.path(folder.names().at(0))).permissions(), std::filesystem::perms{0644});
+}
+
 TEST(KernelCache, PassesOverADamagedEntryAndReplacesIt) {
   const Scratch folder;
   const KernelCache cache(folder.path(""));
