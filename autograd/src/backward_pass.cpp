@@ -15,6 +15,7 @@
 #include "kindling/ops/create.hpp"
 #include "src/anomaly.hpp"
 #include "src/graph_node.hpp"
+#include "src/pieces.hpp"
 #include "src/recorded_pass.hpp"
 
 namespace kindling {
@@ -40,6 +41,7 @@ class BackwardPass {
     std::vector<Gradients::Entry> arrived;
     if (Visit* first = find(*root.node); first && first->is_wanted) add(*first, root.output, std::move(seed));
     for (Visit& visit : visits_) {
+      if (!visit.pieces.empty()) settle(visit);
       if (visit.gradients.empty()) continue;
       std::vector<Tensor> gradients = std::move(visit.gradients);
       for (int output = 0; output < std::ssize(gradients); ++output) {
@@ -47,7 +49,7 @@ class BackwardPass {
         visit.node->run_hooks(output, gradients[output]);
         if (visit.is_target) arrived.push_back({{Ref<Node>(visit.node), output}, gradients[output]});
       }
-      propagate(*visit.node, gradients);
+      if (!hold_back(*visit.node, gradients[0])) propagate(*visit.node, gradients);
     }
     return arrived;
   }
@@ -58,6 +60,8 @@ class BackwardPass {
     bool is_target = false;
     bool is_wanted = false;  ///< it is a target, or a target lies behind it
     std::vector<Tensor> gradients = {};
+    std::vector<Piece> pieces = {};  ///< of one output along one axis, and never much more than that output
+    std::int64_t length_of_pieces = 0;
   };
 
   void find_nodes(GraphNode& root, std::uint64_t oldest) {
@@ -102,6 +106,27 @@ class BackwardPass {
     Tensor& sum = visit.gradients[output];
     if (sum.defined()) gradient = sum + gradient;
     sum = std::move(gradient);
+  }
+
+  bool hold_back(GraphNode& node, const Tensor& gradient) {
+    const std::optional<GraphNode::Stretch> stretch = node.stretch();
+    Visit* whole = stretch ? wanted(node.inputs[0]) : nullptr;
+    if (!stretch || !whole) return false;
+    const Piece piece{&node, *stretch, gradient};
+    std::vector<Piece>& pieces = whole->pieces;
+    if (!pieces.empty() && (pieces[0].output() != piece.output() || pieces[0].stretch.axis != stretch->axis))
+      settle(*whole);
+    pieces.push_back(piece);
+    whole->length_of_pieces += stretch->length;
+    if (whole->length_of_pieces >= stretch->out_of) settle(*whole);
+    return true;
+  }
+
+  void settle(Visit& visit) {
+    const std::vector<Piece> pieces = std::exchange(visit.pieces, {});
+    visit.length_of_pieces = 0;
+    if (Tensor whole = joined(pieces); whole.defined()) return add(visit, pieces[0].output(), std::move(whole));
+    for (const Piece& piece : pieces) propagate(*piece.slice, {&piece.gradient, 1});
   }
 
   void propagate(GraphNode& node, std::span<const Tensor> gradients) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +23,12 @@ using Edges = SmallVector<Edge, 3>;
 /// node owns those behind it.
 class GraphNode : public Node {
  public:
+  /// Neighbouring positions on an axis that has `out_of` of them.
+  struct Stretch {
+    int axis;
+    std::int64_t start, length, out_of;
+  };
+
   ~GraphNode() override;
 
   /// Any node but the mark on compiled results is one of these.
@@ -36,6 +44,8 @@ class GraphNode : public Node {
   /// Describes what it keeps for the backward pass.
   virtual std::vector<std::string> saved() const { return {}; }
   virtual std::size_t output_count() const { return 1; }
+  /// What it takes of its input, if that is all it does.
+  virtual std::optional<Stretch> stretch() const { return std::nullopt; }
 
   /// Sets `results[i]` to the gradient of input `i` wherever `wanted[i]` holds. An undefined gradient, coming or going,
   /// stands for zeros. Unless `retain` is set, what the node saved is let go, and another call throws.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kindling/detail/fail.hpp"
+#include "kindling/detail/geometry.hpp"
 #include "kindling/modes.hpp"
 #include "src/rule.hpp"
 
@@ -72,6 +73,18 @@ std::vector<std::string> OpNode::saved() const {
     if (x.storage) texts.push_back(concat(x.dtype, x.shape));
   }
   return texts;
+}
+
+std::optional<GraphNode::Stretch> OpNode::stretch() const {
+  if (op_.id != OpId::slice) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  if (released_) return std::nullopt;
+  const Shape& whole = saved_[0].shape;
+  const auto& region = op_.get<attr::Region>();
+  const auto axis = static_cast<int>(std::ranges::mismatch(whole, region.shape).in1 - whole.begin());
+  if (axis == whole.size() || region.shape.numel() == 0) return std::nullopt;
+  if (region != region_along(whole, axis, region.start[axis], region.shape[axis])) return std::nullopt;
+  return Stretch{axis, region.start[axis], region.shape[axis], whole[axis]};
 }
 
 SavedValues OpNode::saved_values() const {

@@ -44,6 +44,7 @@ class OpNode final : public GraphNode {
   std::string name() const override { return std::string(op_.name()); }
   std::vector<std::string> saved() const override;
   std::size_t output_count() const override { return output_count_; }
+  std::optional<Stretch> stretch() const override;
   void apply(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results,
              bool retain) override;
 

@@ -9,9 +9,6 @@
 
 namespace kindling::detail {
 
-/// Turns a sum of slices in zeros, which together fill it, into a `cat`.
-Graph join_slices(Graph graph);
-
 /// Turns tensors that hold one number everywhere into scalars, computes with those now, and drops products with 1.
 Graph fold_scalars(Graph graph);
 

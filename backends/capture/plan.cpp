@@ -38,7 +38,7 @@ Graph fused_for(const KernelGenerator& generator, Graph graph) {
 }
 
 Graph planned(Graph graph) {
-  graph = remove_dead_work(merge_repeated_work(fold_scalars(join_slices(std::move(graph)))));
+  graph = remove_dead_work(merge_repeated_work(fold_scalars(std::move(graph))));
   graph = write_parts_in_place(remove_dead_work(scale_in_adam(pool_before_relu(std::move(graph)))));
   const Hardware& hardware = hardware_for(graph);
   if (const auto* generator = dynamic_cast<const KernelGenerator*>(&hardware)) {

@@ -143,6 +143,7 @@ __global__ void __launch_bounds__(block_size) elementwise_kernel(const __grid_co
 
 void elementwise(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
   const Value& out = outputs[0];
+  if (map_if_dense(queue, op, inputs, out)) return;
   std::array<Strides, 3> strides;
   for (std::size_t i = 0; i < inputs.size(); ++i) strides[i] = broadcast_strides(inputs[i], out.shape);
   Task task{{out.shape, strides}, op.id, {}, {}, {}, true, out.data(), out.dtype};

@@ -332,4 +332,27 @@ AUTODIFF_TEST(ToDevice, DropsTheHistoryOffAutodiff) {
   expect_values((plain * x).sum().backward().at(x), {1, 2});
 }
 
+AUTODIFF_TEST(Gradients, OfSlicesAreJoinedAtOnce) {
+  OpLog& log = OpLog::over(device.inner());
+  const Tensor x = Tensor::ones({2, 500}, {.device = autodiff(log.device())}).require_grad();
+  Tensor loss = x.sum();
+  std::vector<double> expected(1000, 1);
+  for (int i = 1; i < 499; i += i % 3 == 0 ? 2 : 1) {
+    loss += i * x.narrow(1, i, 1).sum();
+    expected[i] = expected[500 + i] = 1 + i;
+  }
+  expect_values(grad(loss, {x})[0], expected);
+  EXPECT_EQ(log.count(OpId::cat), 1);
+  EXPECT_EQ(log.count(OpId::slice_put), 0);
+}
+
+AUTODIFF_TEST(Gradients, OfSlicesAddUpWhereTheyOverlapOrCross) {
+  const Tensor x = floats({1, 2, 3, 4, 5, 6}, {2, 3}).require_grad();
+  const Tensor loss = square(x.narrow(1, 0, 2)).sum() + square(x.narrow(1, 1, 2)).sum() + square(x[0]).sum() +
+                      square(x[1]).sum() + square(x.narrow(1, 2, 1)).sum();
+  const Tensor slope = grad(loss, {x}, {.create_graph = true})[0];
+  expect_values(slope, {4, 12, 18, 16, 30, 36});
+  expect_values(grad(slope.sum(), {x})[0], {4, 6, 6, 4, 6, 6});
+}
+
 }  // namespace kindling::test

@@ -96,32 +96,6 @@ TEST(RemoveDeadWork, KeepsWhatCanFail) {
                                                              "%3 i64[100] = check_index(%2)", "%6 f32[100] = neg(%0)"));
 }
 
-TEST(JoinSlices, TurnsPatchesThatFillATensorIntoACat) {
-  const Graph graph = graph_of([](const Tensor& x) {
-    const auto patch = [&](int start, int stop) {
-      return index_put(zeros_like(x), {Slice{start, stop}}, x.narrow(0, 0, stop - start));
-    };
-    return patch(60, 100) + patch(0, 60);
-  });
-  const Graph joined = remove_dead_work(join_slices(graph));
-  ASSERT_THAT(lines_of(joined), ElementsAre("%5 f32[100] = cat(%0, %0)"));
-  EXPECT_EQ(joined.instructions[0].inputs[0].shape, Shape{60});
-}
-
-TEST(JoinSlices, JoinsManyPatchesButNoneThatOverlap) {
-  const auto last_op = [](int last_row) {
-    const Graph graph = graph_of([=](const Tensor& x) {
-      const auto patch = [&](int row) { return index_put(Tensor::zeros({3000, 100}), {Slice{row, row + 1}}, x); };
-      Tensor sum = patch(last_row);
-      for (int row = 2998; row >= 0; --row) sum += patch(row);
-      return sum;
-    });
-    return remove_dead_work(join_slices(graph)).instructions.back();
-  };
-  EXPECT_EQ(last_op(2999).inputs.size(), 3000);
-  EXPECT_EQ(last_op(7).op.id, OpId::add);
-}
-
 TEST(PoolBeforeRelu, LeavesNoElementwiseWorkOnTheLargerImage) {
   const Graph graph = graph_of([](const Tensor& given) {
     const Tensor x = given.to_device(autodiff(Device::cpu())).require_grad();
