@@ -78,10 +78,12 @@ std::vector<Life> lives_in(const Graph& graph) {
 
 Arena lay_out_arena(const Graph& graph, bool kernels_overlap) {
   const Ancestry ancestry = kernels_overlap ? Ancestry(graph) : Ancestry();
+  // A fence is the mark of a `checkpoint`, whose user would rather spend time than memory.
+  const bool is_thrifty = std::ranges::any_of(graph.instructions, &Instruction::fences_before);
   const auto may_follow = [&](const Life& earlier, const Life& later) {
     if (earlier.users.back() >= later.users[0]) return false;
     const std::int64_t bytes = std::min(earlier.bytes, later.bytes);
-    const bool is_long_done = later.users[0] - earlier.users.back() > overlapping_kernels;
+    const bool is_long_done = is_thrifty || later.users[0] - earlier.users.back() > overlapping_kernels;
     return !kernels_overlap || bytes > (is_long_done ? small_buffer : medium_buffer) || ancestry.orders(earlier, later);
   };
 

@@ -60,7 +60,7 @@ struct Arena {
 
 /// Places every computed placeholder that is not a result. Two share memory only if they are never needed at once.
 /// Where kernels can overlap, a small buffer also shares only if that makes none of them wait for another, and
-/// a medium one only if it makes none wait for a near neighbour.
+/// a medium one only if it makes none wait for a near neighbour, unless the graph has a `checkpoint`.
 Arena lay_out_arena(const Graph& graph, bool kernels_overlap = false);
 
 }  // namespace kindling::detail

@@ -280,16 +280,18 @@ TEST(Arena, WhereKernelsOverlapSmallBuffersShareOnlyAlongAChain) {
 }
 
 TEST(Arena, WhereKernelsOverlapMediumBuffersShareOnlyAtADistance) {
-  const auto bytes_with = [](int kernels_between) {
+  const auto bytes_with = [](int kernels_between, bool has_fence = false) {
     const Graph graph = graph_of([=](const Tensor& x) {
       Tensor small = exp(x.expand({256, 100})).sum(0);
       for (int i = 0; i < kernels_between; ++i) small = sin(small);
+      if (has_fence) Interceptor::current()->fence();
       return small + cos(x.expand({256, 100})).sum(0);
     });
     return lay_out_arena(graph, true).bytes;
   };
   EXPECT_EQ(bytes_with(1) / (256 * 400), 2);
   EXPECT_EQ(bytes_with(5) / (256 * 400), 1);
+  EXPECT_EQ(bytes_with(1, true) / (256 * 400), 1);
 }
 
 TEST(Arena, KeepsApartWhatIsNeededAtOnce) {
