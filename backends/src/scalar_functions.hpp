@@ -205,18 +205,24 @@ KINDLING_SCALAR T gelu_slope(T x) {
   return normal_cdf(x) + T(normal_peak) * x * ::exp(x * x / -2);
 }
 
-/// If `Rough`, a GPU uses its approximate exponential and reciprocal, whose errors are far below a 16-bit float's.
+/// `Rough` is for a GPU alone. It uses the approximate exponential and reciprocal, whose errors are far below a 16-bit
+/// float's.
 template <class T, bool Rough>
 struct TanhGate {
   KINDLING_HOST_DEVICE explicit TanhGate(T x) {
-    const T log_odds = -::fabs(x * (T(gelu_linear) + T(gelu_cubic) * x * x));
+    T odds;
+    T likelier;
+    if constexpr (Rough) {
 #ifdef __CUDA_ARCH__
-    const T odds = Rough ? __expf(log_odds) : ::exp(log_odds);
-    const T likelier = Rough ? __fdividef(1, 1 + odds) : 1 / (1 + odds);
-#else
-    const T odds = ::exp(log_odds);
-    const T likelier = 1 / (1 + odds);
+      constexpr double log2_e = 1.4426950408889634;
+      const float log_odds = -::fabs(x * ::fmaf(T(gelu_cubic * log2_e), x * x, T(gelu_linear * log2_e)));
+      asm("ex2.approx.f32 %0, %1;" : "=f"(odds) : "f"(log_odds));
+      asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(likelier) : "f"(1 + odds));
 #endif
+    } else {
+      odds = ::exp(-::fabs(x * (T(gelu_linear) + T(gelu_cubic) * x * x)));
+      likelier = 1 / (1 + odds);
+    }
     const T rarer = odds * likelier;
     value = x < 0 ? rarer : likelier;
     slope = rarer * likelier;
@@ -234,6 +240,7 @@ template <class T, bool Rough = false>
 KINDLING_HOST_DEVICE T gelu_tanh_slope(T x) {
   x = clamp(x, T(-gelu_limit), T(gelu_limit));
   const TanhGate<T, Rough> gate(x);
+  if constexpr (Rough) return ::fmaf(x * gate.slope, ::fmaf(T(3 * gelu_cubic), x * x, T(gelu_linear)), gate.value);
   return gate.value + x * gate.slope * (T(gelu_linear) + T(3 * gelu_cubic) * x * x);
 }
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "capture/fusion.hpp"
+#include "kindling/detail/op_table.hpp"
 
 namespace kindling::detail::cuda {
 namespace {
@@ -108,9 +109,15 @@ Tiling tiling_for(const Instruction& instruction, int multiprocessors) {
   }
 
   const bool holds_little = tiling.chunks == 1 && steps <= 16;
-  if (fusion.has(Extent::columns) || fusion.has(Extent::total))
-    return in_bands(tiling, std::int64_t{4} * multiprocessors / tiling.slabs(),
-                    holds_little ? (tiling.width > 4 ? 2 : 4) : 1);
+  if (fusion.has(Extent::columns) && tiling.chunks > 1) {
+    // So many sums leave registers for only two blocks on a multiprocessor, and only if they are short enough for f32.
+    const std::int64_t short_bands = ceil_div(tiling.rows(), std::int64_t{tiling.teams()} * rows_per_partial_sum);
+    return in_bands(tiling, std::max(std::int64_t{2} * multiprocessors, short_bands), 1);
+  }
+  if (fusion.has(Extent::columns) || fusion.has(Extent::total)) {
+    const int depth = tiling.width > 4 ? 2 : 4;
+    return in_bands(tiling, std::int64_t{4} * multiprocessors / tiling.slabs(), holds_little ? depth : 1);
+  }
   if (holds_little && tiling.blocks() > std::int64_t{32} * multiprocessors) tiling.depth = 2;
   return tiling;
 }
