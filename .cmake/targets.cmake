@@ -8,6 +8,12 @@ function(kindling_set_warnings target)
   endif()
 endfunction()
 
+# A shared library is good for the programs that were built with its minor version.
+function(kindling_set_version target)
+  set_target_properties(${target} PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endfunction()
+
 # Adds one of the four parts of the library: the current folder's `include/`, and the sources that match SOURCES.
 # A part sees the public headers of the parts that it USES and no others, which keeps dependencies pointing one way.
 function(kindling_add_part name)
@@ -31,5 +37,7 @@ function(kindling_add_part name)
 
   target_sources(kindling PRIVATE $<TARGET_OBJECTS:${target}>)
   target_include_directories(kindling PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-  install(DIRECTORY include/ TYPE INCLUDE)
+  if(KINDLING_INSTALL)
+    install(DIRECTORY include/ TYPE INCLUDE)
+  endif()
 endfunction()

@@ -8,4 +8,6 @@ set_target_properties(kindling-tool PROPERTIES
   OUTPUT_NAME kindling
   INSTALL_RPATH $ORIGIN/${library_dir}
   INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS kindling-tool)
+if(KINDLING_INSTALL)
+  install(TARGETS kindling-tool)
+endif()

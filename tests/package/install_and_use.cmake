@@ -21,7 +21,7 @@ file(RENAME ${scratch}/installed ${scratch}/moved)
 
 # The checkout is still there, so a package that pointed into it would work here and nowhere else.
 get_filename_component(checkout ${CMAKE_CURRENT_LIST_DIR}/../.. ABSOLUTE)
-file(GLOB_RECURSE package_files ${scratch}/moved/*.cmake)
+file(GLOB_RECURSE package_files ${scratch}/moved/*.cmake ${scratch}/moved/*.pc)
 foreach(package_file IN LISTS package_files)
   file(READ ${package_file} text)
   foreach(folder ${checkout} ${BUILD_DIR})
