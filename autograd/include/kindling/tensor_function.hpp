@@ -11,13 +11,16 @@
 namespace kindling {
 namespace detail {
 
+// A struct, since nvcc drops the unused parameter of an alias and leaves no pack to expand.
 template <std::size_t>
-using TensorArgument = const Tensor&;
+struct TensorArgument {
+  using Type = const Tensor&;
+};
 
 /// The smallest number of tensors, up to 8, that `F` can be called with; 0 if there is none.
 template <class F, std::size_t... I>
 constexpr std::size_t tensor_arity(std::index_sequence<I...> /*so_far*/) {
-  if constexpr (sizeof...(I) > 0 && std::is_invocable_v<F&, TensorArgument<I>...>) {
+  if constexpr (sizeof...(I) > 0 && std::is_invocable_v<F&, typename TensorArgument<I>::Type...>) {
     return sizeof...(I);
   } else if constexpr (sizeof...(I) == 8) {
     return 0;
