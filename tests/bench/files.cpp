@@ -1,6 +1,8 @@
 // Kindling's half of files.py: `kindling-bench-files save|load|map PATH TENSORS ELEMENTS` times one save or load of
 // that many f32 tensors of that many elements, and prints the seconds and how far the resident memory rose, in bytes.
 
+#include <sys/mman.h>
+
 #include <chrono>
 #include <fstream>
 #include <iostream>
@@ -19,7 +21,15 @@ std::int64_t peak_resident_bytes() {
   throw std::runtime_error("this system does not report its peak memory");
 }
 
+/// A virtual machine may hand its free pages back to its host, and the next to touch them then waits for that host.
+void touch_free_memory() {
+  constexpr std::size_t bytes = 1 << 30;
+  void* memory = mmap(nullptr, bytes, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (memory != MAP_FAILED) munmap(memory, bytes);
+}
+
 void measure(const auto& action) {
+  touch_free_memory();
   std::ofstream("/proc/self/clear_refs") << "5";  // the peak starts again from here
   const std::int64_t before = peak_resident_bytes();
   const auto start = std::chrono::steady_clock::now();

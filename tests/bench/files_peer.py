@@ -1,5 +1,6 @@
 """The safetensors package's half of files.py, with the arguments and the output of kindling-bench-files."""
 
+import mmap
 import os
 import sys
 import time
@@ -17,6 +18,7 @@ def peak_resident_bytes() -> int:
 
 
 def measure(action: Callable[[], object]) -> None:
+    mmap.mmap(-1, 1 << 30, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()  # as files.cpp does
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
     before = peak_resident_bytes()
     start = time.perf_counter()
