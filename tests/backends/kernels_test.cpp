@@ -102,6 +102,14 @@ BACKEND_TEST(Kernels, CommonOpsOnDenseTensorsMatchThoseOnViews) {
   }
 }
 
+TEST(CpuKernels, HammingDistancesOfRowsOfEveryLength) {
+  for (int bytes = 1; bytes <= 110; ++bytes) {
+    const IntTensor a = IntTensor::rand({3, bytes}, {DType::u8});
+    const IntTensor b = IntTensor::rand({5, bytes}, {DType::u8});
+    expect_same(hamming_distance(a, b), count_ones(a.unsqueeze(1) ^ b).sum(2).cast(DType::i32));
+  }
+}
+
 BACKEND_TEST(Kernels, ABatchOfMoreProductsThanAGridAxisHolds) {
   const Tensor a = whole_numbers({70001, 2, 3}, on());
   const Tensor b = whole_numbers({70001, 3, 2}, on());

@@ -1,12 +1,11 @@
 // Built once for each instruction set. The table is its only symbol that the rest of the library sees.
 
-#include <array>
-#include <cstring>
 #include <utility>
 
 #include "cpu/kernel_table.hpp"
 #include "cpu/simd/attention.hpp"
 #include "cpu/simd/gemm.hpp"
+#include "cpu/simd/hamming.hpp"
 #include "cpu/simd/recurrence.hpp"
 #include "cpu/simd/rows.hpp"
 #include "cpu/simd/sums.hpp"
@@ -74,43 +73,6 @@ void adam(const AdamStep& shared_step, const AdamSpan& span) {
     new_parameters[i] = parameter;
     new_means[i] = mean;
     new_squares[i] = square;
-  }
-}
-
-/// For rows of a few whole words, which stay in registers.
-template <int Words>
-void hamming_of_words(std::int32_t* out, const std::byte* row, const std::byte* others, std::int64_t count) {
-  std::uint64_t own[Words];
-  std::memcpy(own, row, sizeof own);
-#pragma GCC unroll 2
-  for (std::int64_t j = 0; j < count; ++j, others += sizeof own) {
-    int distance = 0;
-#pragma GCC unroll 8
-    for (int i = 0; i < Words; ++i) {
-      std::uint64_t other = 0;
-      std::memcpy(&other, others + 8 * i, 8);
-      distance += scalar::count_ones(own[i] ^ other);
-    }
-    out[j] = distance;
-  }
-}
-
-void hamming(std::int32_t* out, const std::byte* row, const std::byte* others, std::int64_t count, std::int64_t bytes) {
-  constexpr auto by_words = []<int... I>(std::integer_sequence<int, I...>) {
-    return std::array{hamming_of_words<I + 1>...};
-  }(std::make_integer_sequence<int, 8>());
-  if (bytes % 8 == 0 && bytes / 8 <= std::ssize(by_words)) return by_words[bytes / 8 - 1](out, row, others, count);
-  for (std::int64_t j = 0; j < count; ++j, others += bytes) {
-    int distance = 0;
-    std::int64_t at = 0;
-    for (; at + 8 <= bytes; at += 8) {
-      std::uint64_t words[2];
-      std::memcpy(&words[0], row + at, 8);
-      std::memcpy(&words[1], others + at, 8);
-      distance += scalar::count_ones(words[0] ^ words[1]);
-    }
-    for (; at < bytes; ++at) distance += scalar::count_ones(static_cast<std::uint8_t>(row[at] ^ others[at]));
-    out[j] = distance;
   }
 }
 
