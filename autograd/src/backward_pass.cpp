@@ -125,8 +125,12 @@ class BackwardPass {
   void settle(Visit& visit) {
     const std::vector<Piece> pieces = std::exchange(visit.pieces, {});
     visit.length_of_pieces = 0;
-    if (Tensor whole = joined(pieces); whole.defined()) return add(visit, pieces[0].output(), std::move(whole));
-    for (const Piece& piece : pieces) propagate(*piece.slice, {&piece.gradient, 1});
+    Tensor whole = joined(pieces);
+    for (const Piece& piece : pieces) {
+      if (!whole.defined()) propagate(*piece.slice, {&piece.gradient, 1});
+      if (!retain_) piece.slice->mark_released();
+    }
+    if (whole.defined()) add(visit, pieces[0].output(), std::move(whole));
   }
 
   void propagate(GraphNode& node, std::span<const Tensor> gradients) {

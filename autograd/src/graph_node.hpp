@@ -46,6 +46,8 @@ class GraphNode : public Node {
   virtual std::size_t output_count() const { return 1; }
   /// What it takes of its input, if that is all it does.
   virtual std::optional<Stretch> stretch() const { return std::nullopt; }
+  /// For a node with a stretch whose gradient a pass has taken without `apply`: a later `apply` throws.
+  virtual void mark_released() {}
 
   /// Sets `results[i]` to the gradient of input `i` wherever `wanted[i]` holds. An undefined gradient, coming or going,
   /// stands for zeros. Unless `retain` is set, what the node saved is let go, and another call throws.

@@ -87,6 +87,11 @@ std::optional<GraphNode::Stretch> OpNode::stretch() const {
   return Stretch{axis, region.start[axis], region.shape[axis], whole[axis]};
 }
 
+void OpNode::mark_released() {
+  const std::lock_guard lock(mutex_);
+  released_ = true;
+}
+
 SavedValues OpNode::saved_values() const {
   const std::lock_guard lock(mutex_);
   return saved_;

@@ -45,6 +45,7 @@ class OpNode final : public GraphNode {
   std::vector<std::string> saved() const override;
   std::size_t output_count() const override { return output_count_; }
   std::optional<Stretch> stretch() const override;
+  void mark_released() override;
   void apply(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results,
              bool retain) override;
 

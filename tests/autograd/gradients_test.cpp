@@ -346,6 +346,14 @@ AUTODIFF_TEST(Gradients, OfSlicesAreJoinedAtOnce) {
   EXPECT_EQ(log.count(OpId::slice_put), 0);
 }
 
+TEST(Gradients, OfJoinedSlicesAreReleasedLikeAnyOthers) {
+  const Tensor x = Tensor::ones({4}, {.device = autodiff(Device::cpu())}).require_grad();
+  const std::vector<Tensor> halves = x.chunk(2);
+  (halves[0] + halves[1]).sum().backward({.retain_graph = true});
+  (halves[0] + halves[1]).sum().backward();
+  expect_error([&] { halves[0].sum().backward(); }, {"retain_graph"});
+}
+
 AUTODIFF_TEST(Gradients, OfSlicesAddUpWhereTheyOverlapOrCross) {
   const Tensor x = floats({1, 2, 3, 4, 5, 6}, {2, 3}).require_grad();
   const Tensor loss = square(x.narrow(1, 0, 2)).sum() + square(x.narrow(1, 1, 2)).sum() + square(x[0]).sum() +
