@@ -74,7 +74,8 @@ AUTODIFF_TEST(Divergence, IsNotAMaskOrARecord) {
   const optim::ReduceLROnPlateau plateau(walk.optimizer);
   train::Mean odd("odd");
   walk.in_loss = [&] { odd.update(walk.position * NAN); };
-  const Checkpoint parts = {{"mask", mask}, {"plateau", plateau}, {"odd", odd}};
+  const State<Tensor> unset = floats({NAN});
+  const Checkpoint parts = {{"mask", mask}, {"plateau", plateau}, {"odd", odd}, {"unset", unset}};
   EXPECT_EQ(walk.fit({.epochs = 2, .parts = parts}).epochs, 2);
   expect_diverged([&] { walk.fit({.parts = parts, .after_step = [&] { mask.assign(mask.value() * 0); }}); }, "mask is");
 }

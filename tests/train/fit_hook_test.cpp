@@ -45,6 +45,7 @@ AUTODIFF_TEST(AfterEpoch, StopsTheRunOnceItIsSaved) {
   load(scratch.path("last.safetensors"), saved);
   expect_values(saved.position, {2});
   EXPECT_EQ(Walk(device).fit(options).epochs, 5);
+  EXPECT_EQ(Walk(device).fit({.epochs = 2, .after_epoch = stop_at_two}).outcome, train::Outcome::stopped_early);
 }
 
 AUTODIFF_TEST(AfterEpoch, AddsReadingsThatAreShownLoggedAndMonitored) {

@@ -286,7 +286,7 @@ class Run {
     const std::string name = printable(monitor_.name);
     const std::string verdict = result_.best_epoch > 0 ? concat(name, " was best in epoch ", result_.best_epoch)
                                                        : concat("no epoch was the best, since ", name, " had no value");
-    if (result_.epochs < options_.epochs) {
+    if (result_.epochs < options_.epochs || was_told_to_stop_) {
       result_.outcome = Outcome::stopped_early;
       say("Stopped early: " + verdict);
     } else if (result_.epochs > 0 && result_.best_epoch == 0) {

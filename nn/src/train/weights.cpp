@@ -41,6 +41,7 @@ FiniteCheck::FiniteCheck(Checkpoint parts, const Metrics& metrics) : parts_(std:
   }
   for_each([&](const std::string& /*name*/, const void* cell, const Tensor& x) {
     if (isinf(x).any().item()) may_be_infinite_.insert(cell);
+    if (isnan(x).any().item()) unwatched_.insert(cell);
   });
 }
 

@@ -20,7 +20,8 @@ Checkpoint weights_of(const nn::Module& model, const Checkpoint& parts);
 class FiniteCheck {
  public:
   /// Watches the float cells of the weights and the optimizers among `parts`, but for frozen parameters and the totals
-  /// of `metrics`. A cell that holds an infinity now, as a mask does, may go on doing so.
+  /// of `metrics`. A cell that holds an infinity now, as a mask does, may go on doing so, and one that holds a NaN
+  /// is not watched.
   FiniteCheck(Checkpoint parts, const Metrics& metrics);
 
   /// The name of the first cell that is NaN or infinite, or nothing.
