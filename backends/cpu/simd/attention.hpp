@@ -106,7 +106,7 @@ class QueryBlock {
         put(place, simd::pselect(is_early, splat(lowest), load(place)));
       }
     }
-    if (head_.allowed.data) mask(scores, head_.allowed, 1, lowest);
+    if (head_.allowed.data != nullptr) mask(scores, head_.allowed, 1, lowest);
   }
 
   void mask(float* x, HeadMask holds, float gain, float otherwise) const {
@@ -116,7 +116,7 @@ class QueryBlock {
   }
 
   void drop(float* x) const {
-    if (head_.kept.data) mask(x, head_.kept, head_.gain, 0);
+    if (head_.kept.data != nullptr) mask(x, head_.kept, head_.gain, 0);
   }
 
   /// Computes the weights, and writes the queries' notes or follows them.

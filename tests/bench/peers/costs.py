@@ -1,4 +1,4 @@
-"""What Kindling costs on the CPU besides its steps: the time of a tiny op, its threads, memory, compile time and size."""
+"""What Kindling costs on the CPU besides its steps: a tiny op, its threads, memory, compile time and size."""
 
 import json
 import os
