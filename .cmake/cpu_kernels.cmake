@@ -36,9 +36,10 @@ function(kindling_add_cpu_kernels source)
       continue()
     endif()
     set(sealed ${CMAKE_CURRENT_BINARY_DIR}/${table}.o)
+    # Under clang's AddressSanitizer all objects share one flag, which must stay global too.
     add_custom_command(OUTPUT ${sealed}
       COMMAND ${KINDLING_GNU_LD} -r --force-group-allocation -o ${sealed} $<TARGET_OBJECTS:${target}>
-      COMMAND ${CMAKE_OBJCOPY} --keep-global-symbol=${table} ${sealed}
+      COMMAND ${CMAKE_OBJCOPY} --keep-global-symbol=${table} --keep-global-symbol=___asan_globals_registered ${sealed}
       DEPENDS ${target} $<TARGET_OBJECTS:${target}>
       COMMENT "Sealing the ${isa} kernels")
     add_custom_target(${target}_sealed DEPENDS ${sealed})
