@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(kindling VERSION 0.1.0 DESCRIPTION "A C++20 framework for training small models" LANGUAGES CXX)
+
+file(STRINGS tensor/include/kindling/version.hpp version REGEX "^#define")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version . version)
+project(kindling VERSION ${version} DESCRIPTION "A C++20 framework for training small models" LANGUAGES CXX)
 
 include(CheckLanguage)
 include(GNUInstallDirs)

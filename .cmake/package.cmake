@@ -11,7 +11,7 @@ install(TARGETS kindling EXPORT kindling INCLUDES DESTINATION ${CMAKE_INSTALL_IN
 install(EXPORT kindling NAMESPACE kindling:: FILE kindling-targets.cmake DESTINATION ${package_dir})
 
 configure_file(.cmake/kindling-config.cmake.in package/kindling-config.cmake @ONLY)
-write_basic_package_version_file(package/kindling-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/kindling-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
 
 # The paths in kindling.pc start from its own folder, so the prefix can be moved.

@@ -1,8 +1,8 @@
 #include <map>
 
 #include "kindling/autodiff.hpp"
+#include "kindling/detail/escaping.hpp"
 #include "kindling/detail/fail.hpp"
-#include "kindling/detail/file_input.hpp"
 #include "src/graph_node.hpp"
 
 namespace kindling {

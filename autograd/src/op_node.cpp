@@ -4,6 +4,7 @@
 
 #include "kindling/detail/fail.hpp"
 #include "kindling/detail/geometry.hpp"
+#include "kindling/detail/poison.hpp"
 #include "kindling/modes.hpp"
 #include "src/rule.hpp"
 
@@ -30,9 +31,7 @@ bool Outline::operator==(const Outline& other) const {
     return a.shape == b.shape && a.dtype == b.dtype && a.is_scalar == b.is_scalar &&
            std::ranges::equal(a.immediate, b.immediate);
   };
-  // A CustomOp that is made inside the function is a new one each time, so it is known by its name.
-  const bool same_op = op.id == OpId::custom ? op.name() == other.op.name() : op == other.op;
-  return same_op && tracked == other.tracked && std::ranges::equal(values, other.values, alike);
+  return is_same_op(op, other.op) && tracked == other.tracked && std::ranges::equal(values, other.values, alike);
 }
 
 NodeCollector::NodeCollector() : outer_(std::exchange(collector, this)) {}
@@ -58,12 +57,16 @@ OpNode::OpNode(Backend& backend, const Op& op, Edges&& edges, Inputs inputs, Inp
 
 void* OpNode::operator new(std::size_t bytes) {
   const std::lock_guard lock(spares.mutex);
-  return spares.count > 0 ? spares.memory[--spares.count] : ::operator new(bytes);
+  if (spares.count == 0) return ::operator new(bytes);
+  void* memory = spares.memory[--spares.count];
+  poison_beyond(memory, bytes, bytes);
+  return memory;
 }
 
 void OpNode::operator delete(void* memory) noexcept {
   const std::lock_guard lock(spares.mutex);
   if (spares.count == Spares::capacity) return ::operator delete(memory);
+  poison_beyond(memory, 0, sizeof(OpNode));
   spares.memory[spares.count++] = memory;
 }
 

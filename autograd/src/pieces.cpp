@@ -20,7 +20,7 @@ Tensor joined(std::vector<Piece> pieces) {
   std::vector<Value> parts;
   std::int64_t end = 0;
   const auto fill_up_to = [&](std::int64_t start) {
-    if (start > end) parts.push_back(expand(full_like(model, {}, 0), with_size(model.shape, axis, start - end)));
+    if (start > end) parts.push_back(filled_view(model, with_size(model.shape, axis, start - end), 0));
   };
   for (const auto& [slice, stretch, gradient] : pieces) {
     fill_up_to(stretch.start);

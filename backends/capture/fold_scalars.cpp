@@ -6,14 +6,12 @@
 namespace kindling::detail {
 namespace {
 
-bool is_one(const Value& x) { return x.is_scalar && load(x.dtype, x.data()).as<double>() == 1; }
-
 /// The input that the instruction leaves as it is, if it only multiplies or divides by 1.
 const Value* unchanged_input(const Instruction& instruction) {
   const auto& [op, inputs, outputs, fences, fusion] = instruction;
   if (op.id != OpId::mul && op.id != OpId::div) return nullptr;
   const Value* other =
-      is_one(inputs[1]) ? &inputs[0] : (op.id == OpId::mul && is_one(inputs[0]) ? &inputs[1] : nullptr);
+      is_number(inputs[1], 1) ? &inputs[0] : (op.id == OpId::mul && is_number(inputs[0], 1) ? &inputs[1] : nullptr);
   return other && is_whole(*other) && other->shape == outputs[0].shape ? other : nullptr;
 }
 

@@ -87,8 +87,7 @@ Instruction joined(Instruction product, const Instruction& reader, bool is_neede
 
 Graph fuse_products(Graph graph) {
   std::vector<Instruction>& all = graph.instructions;
-  std::vector<std::ptrdiff_t> reads(graph.placeholder_count);
-  graph.for_each_read([&](const Array& x) { ++reads[Placeholder::of(x).id]; });
+  const std::vector<int> reads = graph.read_counts();
 
   // Backwards, so that of two products with one reader, it takes the one that is ready later.
   for (std::size_t i = all.size(); i-- > 0;) {

@@ -36,6 +36,8 @@ Value Graph::add_placeholder(const Shape& shape, DType dtype, Backend* backend, 
   return x;
 }
 
+bool is_number(const Array& x, double number) { return x.is_scalar && load(x.dtype, x.data()).as<double>() == number; }
+
 bool same_value(const Array& a, const Array& b) {
   if (static_cast<const Layout&>(a) != b || a.is_scalar != b.is_scalar || a.defined() != b.defined()) return false;
   return a.storage ? Placeholder::of(a).id == Placeholder::of(b).id

@@ -72,6 +72,13 @@ struct Graph {
     for (CellUse& use : cells) f(use.latest);
   }
 
+  /// How many values read each placeholder, by id.
+  std::vector<int> read_counts() {
+    std::vector<int> counts(placeholder_count);
+    for_each_read([&](const Array& x) { ++counts[Placeholder::of(x).id]; });
+    return counts;
+  }
+
   std::uint64_t recording = 0;
   std::size_t placeholder_count = 0;
   std::vector<Instruction> instructions;
@@ -109,6 +116,9 @@ class Substitution {
 inline bool is_whole(const Array& x) {
   return x.storage && x.offset == 0 && x.is_contiguous() && x.bytes() == x.storage->bytes;
 }
+
+/// Whether `x` is a scalar of this value.
+bool is_number(const Array& x, double number);
 
 /// Whether two values are the same scalar, or the same view of placeholders with the same id.
 bool same_value(const Array& a, const Array& b);

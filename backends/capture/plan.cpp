@@ -6,7 +6,7 @@
 #include "capture/passes.hpp"
 #include "kindling/detail/dispatch.hpp"
 #include "kindling/detail/fail.hpp"
-#include "kindling/hardware.hpp"
+#include "kindling/detail/hardware.hpp"
 
 namespace kindling::detail {
 namespace {
@@ -77,6 +77,7 @@ Array shareable(const Array& argument) { return argument.storage->borrowed ? clo
 
 }  // namespace
 
+// The hardware is sought again, since planning adds a copy for a result that lies in a cell, on that cell's device.
 Plan::Plan(const Graph& recorded) : graph_(planned(recorded)), hardware_(hardware_for(graph_)) {
   for (std::size_t i = 0; i < graph_.cells.size(); ++i) {
     const Graph::CellUse& use = graph_.cells[i];

@@ -6,7 +6,7 @@
 
 #include "capture/graph.hpp"
 #include "kindling/compile.hpp"
-#include "kindling/hardware.hpp"
+#include "kindling/detail/hardware.hpp"
 
 namespace kindling::detail {
 

@@ -12,8 +12,7 @@ namespace {
 class Rewriter {
  public:
   explicit Rewriter(Graph& graph)
-      : graph_(graph), reads_(graph.placeholder_count), readers_(reads_.size()), writers_(reads_.size()) {
-    graph.for_each_read([&](const Array& x) { ++reads_[Placeholder::of(x).id]; });
+      : graph_(graph), reads_(graph.read_counts()), readers_(reads_.size()), writers_(reads_.size()) {
     for (const Instruction& instruction : graph.instructions) {
       for (const Value& x : instruction.inputs) {
         if (x.storage) readers_[Placeholder::of(x).id] = &instruction;
@@ -39,7 +38,6 @@ class Rewriter {
   }
 
  private:
-  static bool is_zero(const Value& x) { return x.is_scalar && load(x.dtype, x.data()).as<double>() == 0; }
   static bool is_all_of(const Value& x, const Value& y) {
     return x.storage == y.storage && is_whole(x) && x.dtype == y.dtype;
   }
@@ -58,7 +56,7 @@ class Rewriter {
   /// Whether this is `where(y <= 0, 0, gradient)`.
   bool masks(const Instruction& where, const Value& gradient, const Value& y) const {
     const Instruction* test = writer(where.inputs[0], OpId::le);
-    return test && is_all_of(test->inputs[0], y) && is_zero(test->inputs[1]) && is_zero(where.inputs[1]) &&
+    return test && is_all_of(test->inputs[0], y) && is_number(test->inputs[1], 0) && is_number(where.inputs[1], 0) &&
            is_all_of(where.inputs[2], gradient) && where.inputs[0].shape == where.inputs[2].shape;
   }
 

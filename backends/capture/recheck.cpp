@@ -82,10 +82,7 @@ void check_unchanged(const Graph& first, const Graph& again) {
     const Instruction& before = first.instructions[i];
     const Instruction& now = again.instructions[i];
     if (before.op.id != now.op.id) report(before.op.name(), concat("the op has changed to ", now.op.name()));
-    // A CustomOp that is made inside the function is a new one each time, so it is known by its name.
-    if (before.op.id == OpId::custom ? before.op.name() != now.op.name() : before.op != now.op) {
-      report(before.op.name(), "a size or setting has changed");
-    }
+    if (!is_same_op(before.op, now.op)) report(before.op.name(), "a size or setting has changed");
     compare.values(before.op.name(), before.inputs, now.inputs);
   }
   if (first.instructions.size() > common) report(first.instructions[common].op.name(), "the op is gone");

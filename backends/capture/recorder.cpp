@@ -5,8 +5,8 @@
 
 #include "capture/stand_ins.hpp"
 #include "kindling/detail/dispatch.hpp"
+#include "kindling/detail/hardware.hpp"
 #include "kindling/detail/interceptor.hpp"
-#include "kindling/hardware.hpp"
 #include "kindling/modes.hpp"
 
 namespace kindling::detail {

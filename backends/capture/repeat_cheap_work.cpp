@@ -29,8 +29,7 @@ bool can_fuse(const Instruction& instruction) {
 
 /// By placeholder, the reads that need it in memory whatever is fused.
 std::vector<int> unfused_reads(Graph& graph) {
-  std::vector<int> reads(graph.placeholder_count);
-  graph.for_each_read([&](const Array& x) { ++reads[Placeholder::of(x).id]; });
+  std::vector<int> reads = graph.read_counts();
   for (const Instruction& instruction : graph.instructions) {
     for (const Value& x : instruction.inputs) {
       if (x.storage && can_fuse(instruction)) --reads[Placeholder::of(x).id];

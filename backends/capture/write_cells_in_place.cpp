@@ -54,8 +54,7 @@ void copy_out_results(Graph& graph) {
 /// Gives each write the cell's placeholder. An old value that is still to be read is copied aside first. The write
 /// cannot wait instead, since it must have happened if a later op fails.
 void overwrite(Graph& graph) {
-  std::vector<int> reads_left(graph.placeholder_count);
-  graph.for_each_read([&](const Array& x) { ++reads_left[Placeholder::of(x).id]; });
+  std::vector<int> reads_left = graph.read_counts();
   std::vector<Instruction> kept;
   Substitution substitution;
   for (Instruction& instruction : graph.instructions) {

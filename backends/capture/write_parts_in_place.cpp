@@ -43,8 +43,7 @@ bool redirect_parts(const Instruction& cat, const Writers& writers) {
 }  // namespace
 
 Graph write_parts_in_place(Graph graph) {
-  std::vector<int> reads(graph.placeholder_count);
-  graph.for_each_read([&](const Array& x) { ++reads[Placeholder::of(x).id]; });
+  const std::vector<int> reads = graph.read_counts();
   Writers writers;
   std::vector<bool> is_needless;
   for (Instruction& instruction : graph.instructions) {

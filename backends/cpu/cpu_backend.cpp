@@ -6,7 +6,7 @@
 #include "cpu/ops.hpp"
 #include "kindling/custom_op.hpp"
 #include "kindling/detail/fail.hpp"
-#include "kindling/hardware.hpp"
+#include "kindling/detail/hardware.hpp"
 #include "src/copies.hpp"
 #include "src/kernel_log.hpp"
 
@@ -66,7 +66,9 @@ Kernel* kernel_for(OpId id) {
     case OpId::recurrence:
     case OpId::recurrence_gradient: return recurrence;
     case OpId::custom: return custom;
-    default: return elementwise;
+    default:
+      if (info(id).family != Family::elementwise) fail(info(id).name, "this op has no CPU kernel");
+      return elementwise;
   }
 }
 

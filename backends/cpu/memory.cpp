@@ -12,7 +12,7 @@ namespace {
 
 class HostAllocator final : public CachingAllocator {
  public:
-  HostAllocator() : CachingAllocator("cpu") {}
+  HostAllocator() : CachingAllocator("cpu", true) {}
 
  protected:
   void* acquire(std::size_t bytes) override {

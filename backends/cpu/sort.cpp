@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/memory.hpp"
 #include "cpu/ops.hpp"
 #include "cpu/thread_pool.hpp"
-#include "kindling/backend.hpp"
 #include "kindling/detail/geometry.hpp"
 #include "src/index_space.hpp"
 #include "src/reducers.hpp"
@@ -17,11 +17,10 @@ void argsort(const Op& op, Inputs inputs, Inputs outputs) {
   const std::int64_t tasks =
       std::clamp<std::int64_t>(x.numel() / 4096, 1, std::min<std::int64_t>(lines.starts.count, 32));
   const std::int64_t lines_per_task = ceil_div(lines.starts.count, tasks);
-  const StorageRef scratch =
-      Device::cpu().backend().allocate(checked_multiply("argsort", tasks * lines.length, sizeof(Candidate)));
+  const Workspace<Candidate> scratch(checked_multiply("argsort", tasks, lines.length));
 
   run_tasks(static_cast<int>(tasks), [&](int task) {
-    Candidate* entries = reinterpret_cast<Candidate*>(scratch->data) + task * lines.length;
+    Candidate* entries = scratch.data() + task * lines.length;
     for (std::int64_t line = task * lines_per_task; line < std::min((task + 1) * lines_per_task, lines.starts.count);
          ++line) {
       std::int64_t offsets[2];

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <new>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -80,6 +81,7 @@ class ThreadPool {
       while (std::ssize(workers_) < size_ - 1) workers_.emplace_back([this] { serve(); });
     } catch (const std::system_error&) {
       size_ = static_cast<int>(workers_.size()) + 1;  // The system allows no more threads.
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the caller does the work, and the next one hires
     }
   }
 

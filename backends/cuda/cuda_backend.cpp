@@ -7,7 +7,7 @@
 #include "cuda/replay.hpp"
 #include "cuda/timing.hpp"
 #include "kindling/detail/fail.hpp"
-#include "kindling/hardware.hpp"
+#include "kindling/detail/hardware.hpp"
 #include "kindling/modes.hpp"
 
 namespace kindling {

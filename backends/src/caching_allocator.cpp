@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "kindling/detail/fail.hpp"
+#include "kindling/detail/poison.hpp"
 
 namespace kindling::detail {
 namespace {
@@ -42,6 +43,7 @@ class CachingAllocator::Block final : public Storage {
 StorageRef CachingAllocator::allocate(std::size_t bytes) {
   const std::size_t size_class = class_of(bytes);
   const std::lock_guard lock(mutex_);
+  if (const auto ask = refuses.load(std::memory_order_relaxed); ask && ask()) throw_out_of_memory(bytes);
   Block* block = free_lists_[size_class];
   if (block) {
     free_lists_[size_class] = block->next;
@@ -50,6 +52,7 @@ StorageRef CachingAllocator::allocate(std::size_t bytes) {
     block = fresh_block(bytes, size_class);
   }
   block->bytes = bytes;
+  if (is_host_) poison_beyond(block->data, bytes, capacity_of(size_class));
   stats_.bytes_in_use += bytes;
   stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.bytes_in_use);
   high_water_ = std::max(high_water_, stats_.bytes_in_use);
@@ -66,15 +69,18 @@ CachingAllocator::Block* CachingAllocator::fresh_block(std::size_t bytes, std::s
     release_cached();
     block->data = static_cast<std::byte*>(acquire(capacity_of(size_class)));
   }
-  if (!block->data) {
-    throw OutOfMemory(concat("out of memory: ", device_, " cannot supply ", bytes, " bytes more, with ",
-                             stats_.bytes_in_use, " in use; use smaller tensors, or drop some"));
-  }
+  if (!block->data) throw_out_of_memory(bytes);
   return block.release();
+}
+
+void CachingAllocator::throw_out_of_memory(std::size_t bytes) const {
+  throw OutOfMemory(concat("out of memory: ", device_, " cannot supply ", bytes, " bytes more, with ",
+                           stats_.bytes_in_use, " in use; use smaller tensors, or drop some"));
 }
 
 void CachingAllocator::recycle(Block* block) noexcept {
   const std::lock_guard lock(mutex_);
+  if (is_host_) poison_beyond(block->data, 0, capacity_of(block->size_class));
   block->next = std::exchange(free_lists_[block->size_class], block);
   stats_.bytes_in_use -= block->bytes;
   stats_.bytes_cached += capacity_of(block->size_class);

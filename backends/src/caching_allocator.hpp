@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <mutex>
 #include <string>
@@ -23,8 +24,11 @@ class CachingAllocator {
   void reset_peak();
   void empty_cache();
 
+  /// For tests. If set, every allocator asks it before each allocation, and fails if it says so.
+  static inline constinit std::atomic<bool (*)()> refuses{nullptr};
+
  protected:
-  explicit CachingAllocator(std::string device) : device_(std::move(device)) {}
+  explicit CachingAllocator(std::string device, bool is_host = false) : device_(std::move(device)), is_host_(is_host) {}
 
   /// Null if the system has no more.
   virtual void* acquire(std::size_t bytes) = 0;
@@ -34,10 +38,12 @@ class CachingAllocator {
   class Block;
 
   Block* fresh_block(std::size_t bytes, std::size_t size_class);
+  [[noreturn]] void throw_out_of_memory(std::size_t bytes) const;
   void recycle(Block* block) noexcept;
   void release_cached() noexcept;
 
   std::string device_;
+  bool is_host_;
   mutable std::mutex mutex_;
   std::array<Block*, 512> free_lists_ = {};
   MemoryStats stats_;

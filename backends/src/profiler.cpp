@@ -1,29 +1,16 @@
 #include "kindling/profiler.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 #include <functional>
 #include <iomanip>
 #include <sstream>
-#include <system_error>
 
-#include "kindling/detail/fail.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/text_file.hpp"
 #include "src/kernel_log.hpp"
 
 namespace kindling {
 namespace {
-
-/// The name of a `CustomOp` may hold anything.
-std::string json_string(std::string_view text) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string quoted = "\"";
-  for (const unsigned char c : text) {
-    const bool is_plain = c >= ' ' && c != '"' && c != '\\';
-    quoted += is_plain ? std::string(1, static_cast<char>(c)) : detail::concat("\\u00", digits[c / 16], digits[c % 16]);
-  }
-  return quoted + '"';
-}
 
 double microseconds(detail::KernelLog::Clock::duration time) {
   return std::chrono::duration<double, std::micro>(time).count();
@@ -41,18 +28,19 @@ std::vector<ProfileRow> Profiler::rows() const {
 }
 
 void Profiler::save_chrome_trace(const std::string& path) const {
-  std::ofstream file(path);
+  std::ostringstream file;
+  file.exceptions(std::ios::badbit);
   file.imbue(std::locale::classic());
   file << std::fixed << std::setprecision(3) << R"({"traceEvents": [)";
   for (const char* separator = "\n"; const auto& [number, start, length] : log_->calls) {
     const ProfileRow& row = log_->rows[number];
-    file << std::exchange(separator, ",\n") << R"({"ph": "X", "pid": 0, "tid": 0, "name": )" << json_string(row.name)
-         << R"(, "ts": )" << microseconds(start) << R"(, "dur": )" << microseconds(length) << R"(, "args": {"shapes": )"
-         << json_string(row.shapes) << "}}";
+    const std::string name = detail::json_string(detail::printable(row.name));  // a CustomOp's may hold anything
+    file << std::exchange(separator, ",\n") << R"({"ph": "X", "pid": 0, "tid": 0, "name": )" << name << R"(, "ts": )"
+         << microseconds(start) << R"(, "dur": )" << microseconds(length) << R"(, "args": {"shapes": )"
+         << detail::json_string(row.shapes) << "}}";
   }
   file << "\n]}\n";
-  file.close();
-  if (!file) detail::fail("save_chrome_trace", "cannot write ", path, ": ", std::generic_category().message(errno));
+  detail::write_text("save_chrome_trace", path, file.view());
 }
 
 std::string to_string(const Profiler& profiler) {

@@ -56,7 +56,7 @@ Tensor selu(const Tensor& x) {
   return (scale * exponential_linear(widened("selu", x), alpha)).cast(x.dtype());
 }
 
-Tensor gelu(const Tensor& x, const GeluOptions& options) {
+Tensor gelu(const Tensor& x, const GELUOptions& options) {
   return detail::apply<Tensor>(options.approximate == Approximate::tanh ? OpId::gelu_tanh : OpId::gelu, x.raw());
 }
 
@@ -91,6 +91,6 @@ Tensor glu(const Tensor& x, Dim dim) {
 }
 
 nn::PReLU::PReLU(Dim num_parameters, const PReLUOptions& options)
-    : weight(Tensor::full(Layout::dense({num_parameters}, DType::f32, "PReLU").shape, options.init)) {}
+    : weight(Tensor::full(detail::Layout::dense({num_parameters}, DType::f32, "PReLU").shape, options.init)) {}
 
 }  // namespace kindling

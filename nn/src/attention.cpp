@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "kindling/detail/building_blocks.hpp"
-#include "src/probability.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::nn {
 namespace {
@@ -58,13 +58,14 @@ Tensor scaled_dot_product_attention(const Tensor& q, const Tensor& k, const Tens
     }
     inputs.push_back(by_heads(mask, leading, pairs[-2], pairs[-1]).raw());
   };
-  const double p = checked_probability(who, options.dropout_p);
+  const double p = fraction(who, "dropout_p", options.dropout_p);
   if (options.allowed) add_mask(*options.allowed);
   if (p > 0) add_mask(BoolTensor::bernoulli(pairs, 1 - p, {.device = q.device()}));
 
   const double scale =
       options.scale.value_or(1 / std::sqrt(static_cast<double>(std::max<std::int64_t>(q.size(-1), 1))));
-  const attr::Attention settings{scale, options.is_causal, options.allowed.has_value(), p < 1 ? 1 / (1 - p) : 0};
+  const detail::attr::Attention settings{scale, options.is_causal, options.allowed.has_value(),
+                                         p < 1 ? 1 / (1 - p) : 0};
   const Tensor result = Tensor(detail::dispatch({OpId::attention, settings}, inputs)[0]).transpose(1, 2);
   return leading.size() == 2 ? result : result.reshape(detail::with_size(pairs, -1, v.size(-1)));
 }

@@ -1,6 +1,8 @@
 #include "kindling/nn/batch_norm.hpp"
 
+#include "kindling/detail/geometry.hpp"
 #include "src/channels.hpp"
+#include "src/settings.hpp"
 #include "src/stable_math.hpp"
 
 namespace kindling::nn {
@@ -15,7 +17,7 @@ class Call {
        const std::optional<Tensor>& weight, const std::optional<Tensor>& bias, double eps)
       : who_(who), mean_(mean), variance_(variance), eps_(eps) {
     const std::int64_t channels = channels_of(who, x);
-    check_eps(who, eps);
+    not_negative(who, "eps", eps);
     if (mean.exists() != variance.exists()) detail::fail(who, "give both running statistics, or neither");
     if (mean.exists()) {
       per_channel(who, "running mean", mean.value(), channels);
@@ -38,7 +40,7 @@ class Call {
       detail::fail(who_, "training cannot update a Tensor; keep the running statistics in States");
     }
     for (Value& input : inputs_) input = detail::contiguous(input);
-    const Values outputs = detail::dispatch({OpId::normalize_columns, attr::Normalize{eps_, true}}, inputs_);
+    const Values outputs = detail::dispatch({OpId::normalize_columns, detail::attr::Normalize{eps_, true}}, inputs_);
     if (mean_.cell && variance_.cell && rows > 0) {
       const Tensor statistics = Tensor(outputs[1]).detach();
       const double unbias = static_cast<double>(rows) / static_cast<double>(rows - 1);
@@ -68,11 +70,6 @@ class Call {
   Values inputs_;
 };
 
-double checked_momentum(const char* who, double momentum) {
-  if (!(momentum >= 0 && momentum <= 1)) detail::fail(who, "momentum is ", momentum, ", and must be from 0 to 1");
-  return momentum;
-}
-
 constexpr const char* layer_name(int axes) { return axes == 1 ? "BatchNorm1d" : "BatchNorm2d"; }
 
 }  // namespace
@@ -81,15 +78,19 @@ Tensor batch_norm(const Tensor& x, const Running& running_mean, const Running& r
                   const std::optional<Tensor>& weight, const std::optional<Tensor>& bias,
                   const BatchNormCallOptions& options) {
   Call call("batch_norm", x, running_mean, running_var, weight, bias, options.eps);
-  return options.training ? call.by_batch(checked_momentum("batch_norm", options.momentum))
+  return options.training ? call.by_batch(fraction("batch_norm", "momentum", options.momentum))
                           : call.by_running_statistics();
 }
 
+}  // namespace kindling::nn
+
+namespace kindling::detail {
+
 template <int SpatialAxes>
-BatchNorm<SpatialAxes>::BatchNorm(Dim num_features, const BatchNormOptions& options) : options_(options) {
-  Layout::dense({num_features}, DType::f32, layer_name(SpatialAxes));
-  checked_momentum(layer_name(SpatialAxes), options.momentum.value_or(0));
-  check_eps(layer_name(SpatialAxes), options.eps);
+BatchNorm<SpatialAxes>::BatchNorm(Dim num_features, const nn::BatchNormOptions& options) : options_(options) {
+  check_shape(nn::layer_name(SpatialAxes), {num_features}, DType::f32);
+  fraction(nn::layer_name(SpatialAxes), "momentum", options.momentum.value_or(0));
+  not_negative(nn::layer_name(SpatialAxes), "eps", options.eps);
   if (options.affine) {
     weight.emplace(Tensor::ones({num_features}));
     bias.emplace(Tensor::zeros({num_features}));
@@ -103,16 +104,16 @@ BatchNorm<SpatialAxes>::BatchNorm(Dim num_features, const BatchNormOptions& opti
 
 template <int SpatialAxes>
 Tensor BatchNorm<SpatialAxes>::operator()(const Tensor& x) const {
-  constexpr const char* who = layer_name(SpatialAxes);
-  Call call(who, x, running_mean, running_var, weight, bias, options_.eps);
+  constexpr const char* who = nn::layer_name(SpatialAxes);
+  nn::Call call(who, x, running_mean, running_var, weight, bias, options_.eps);
   if (x.dim() != SpatialAxes + 2 && (SpatialAxes != 1 || x.dim() != 2)) {
-    detail::fail(who, "the input has shape ", x.shape(), ", and must be ",
-                 SpatialAxes == 1 ? "[n, channels] or [n, channels, length]" : "[n, channels, height, width]");
+    fail(who, "the input has shape ", x.shape(), ", and must be ",
+         SpatialAxes == 1 ? "[n, channels] or [n, channels, length]" : "[n, channels, height, width]");
   }
   if (!running_mean || !num_batches_tracked) return call.by_batch(0);
   if (!is_training()) return call.by_running_statistics();
   const IntTensor batches = num_batches_tracked->value() + 1;
-  const DType dtype = detail::compute_dtype(running_mean->dtype());
+  const DType dtype = compute_dtype(running_mean->dtype());
   Tensor y = options_.momentum ? call.by_batch(*options_.momentum) : call.by_batch(1 / batches.to_float(dtype));
   num_batches_tracked->assign(batches);
   return y;
@@ -121,4 +122,4 @@ Tensor BatchNorm<SpatialAxes>::operator()(const Tensor& x) const {
 template class BatchNorm<1>;
 template class BatchNorm<2>;
 
-}  // namespace kindling::nn
+}  // namespace kindling::detail

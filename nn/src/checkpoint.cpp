@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/tensor_files.hpp"
 #include "src/slots.hpp"
 

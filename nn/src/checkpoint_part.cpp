@@ -16,7 +16,7 @@ using detail::Slots;
 using detail::TensorSlot;
 
 Value scalar_at(const void* number, DType dtype) {
-  Value tensor = detail::allocate_on_host(Layout::dense({}, dtype));
+  Value tensor = detail::allocate_on_host(detail::Layout::dense({}, dtype));
   std::memcpy(tensor.data(), number, size_of(dtype));
   return tensor;
 }

@@ -35,7 +35,7 @@ struct Settings {
   }
 
   /// The slide along one axis of a weight [·, ·, kernel…], but for the sizes of the images.
-  attr::Slide slide(int axis, const Tensor& weight) const {
+  detail::attr::Slide slide(int axis, const Tensor& weight) const {
     const std::int64_t window = axis == 0 && weight.dim() == 3 ? 1 : weight.size(axis - 2);
     return {0, 0, window, stride[axis], dilation[axis], padding[axis]};
   }
@@ -45,8 +45,11 @@ struct Settings {
   std::int64_t groups;
 };
 
-void check_shapes(Spatial spatial, bool transposed, const Tensor& x, const Tensor& weight,
-                  const std::optional<Tensor>& bias, std::int64_t groups) {
+template <class Options>
+void check_shapes(Spatial spatial, const Options& options, const Tensor& x, const Tensor& weight,
+                  const std::optional<Tensor>& bias) {
+  constexpr bool transposed = is_transpose<Options>;
+  const std::int64_t groups = options.groups;
   spatial.check_input(x);
   detail::check_usable(spatial.who, weight.raw());
   if (weight.dim() != spatial.axes + 2 || weight.numel() == 0 || weight.numel() > longest_axis ||
@@ -62,6 +65,7 @@ void check_shapes(Spatial spatial, bool transposed, const Tensor& x, const Tenso
     detail::fail(spatial.who, "the input ", x.shape(), " has ", channels, " channels, and the weight ", weight.shape(),
                  " with groups = ", groups, " takes ", in);
   }
+  if (bias && !options.bias) detail::fail(spatial.who, "got a bias and .bias = false; drop one of them");
   if (bias) detail::check_usable(spatial.who, bias->raw());
   if (bias && bias->shape() != Shape{out}) {
     detail::fail(spatial.who, "the bias has shape ", bias->shape(), ", and must have ", Shape{out});
@@ -79,11 +83,11 @@ Tensor run(Spatial spatial, const Op& op, const Tensor& x, const Tensor& weight,
 Tensor convolve(Spatial spatial, Tensor x, const Tensor& weight, const std::optional<Tensor>& bias,
                 const ConvOptions& options) {
   const Settings settings(spatial, options);
-  check_shapes(spatial, false, x, weight, bias, settings.groups);
-  attr::Slide slides[2];
+  check_shapes(spatial, options, x, weight, bias);
+  detail::attr::Slide slides[2];
   std::vector<std::int64_t> margins;
   for (int axis = 1; axis >= 0; --axis) {
-    attr::Slide& slide = slides[axis] = settings.slide(axis, weight);
+    detail::attr::Slide& slide = slides[axis] = settings.slide(axis, weight);
     const bool exists = axis >= 2 - spatial.axes;
     const std::int64_t both_sides = options.padding.same ? slide.reach() - 1 : 2 * slide.padding;
     slide.size = exists ? x.size(axis - 2) : 1;
@@ -95,16 +99,17 @@ Tensor convolve(Spatial spatial, Tensor x, const Tensor& weight, const std::opti
     slide.padding = 0;
   }
   if (!margins.empty()) x = x.pad(margins, {.mode = options.padding_mode});
-  return run(spatial, {OpId::convolution, attr::Sliding{slides[0], slides[1], settings.groups}}, x, weight, bias);
+  return run(spatial, {OpId::convolution, detail::attr::Sliding{slides[0], slides[1], settings.groups}}, x, weight,
+             bias);
 }
 
 Tensor convolve(Spatial spatial, const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
                 const ConvTransposeOptions& options) {
   const Settings settings(spatial, options);
-  check_shapes(spatial, true, x, weight, bias, settings.groups);
-  attr::Slide slides[2];
+  check_shapes(spatial, options, x, weight, bias);
+  detail::attr::Slide slides[2];
   for (int axis = 0; axis < 2; ++axis) {
-    attr::Slide& slide = slides[axis] = settings.slide(axis, weight);
+    detail::attr::Slide& slide = slides[axis] = settings.slide(axis, weight);
     slide.count = axis >= 2 - spatial.axes ? x.size(axis - 2) : 1;
     const std::int64_t uncut =
         std::min(slide.count - 1, longest_axis) * slide.step + slide.reach() + settings.extra[axis];
@@ -114,7 +119,7 @@ Tensor convolve(Spatial spatial, const Tensor& x, const Tensor& weight, const st
                    " cells, and must have from 1 to ", longest_axis);
     }
   }
-  const attr::Sliding sliding{slides[0], slides[1], settings.groups};
+  const detail::attr::Sliding sliding{slides[0], slides[1], settings.groups};
   return run(spatial, {OpId::transposed_convolution, sliding}, x, weight, bias);
 }
 
@@ -150,33 +155,37 @@ Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const std::option
   return convolve({"conv_transpose2d", 2}, x, weight, bias, options);
 }
 
+}  // namespace kindling::nn
+
+namespace kindling::detail {
+
 template <int SpatialAxes, class Options>
-Convolution<SpatialAxes, Options>::Convolution(Dim in_channels, Dim out_channels, const PerAxis<Dim>& kernel_size,
+Convolution<SpatialAxes, Options>::Convolution(Dim in_channels, Dim out_channels, const nn::PerAxis<Dim>& kernel_size,
                                                Options options)
     : options_(std::move(options)) {
-  const Spatial spatial = layer_named<Options>(SpatialAxes);
-  const std::int64_t groups = Settings(spatial, options_).groups;
+  const nn::Spatial spatial = nn::layer_named<Options>(SpatialAxes);
+  const std::int64_t groups = nn::Settings(spatial, options_).groups;
   if (in_channels < 1 || out_channels < 1 || in_channels % groups != 0 || out_channels % groups != 0) {
-    detail::fail(spatial.who, "has ", std::int64_t{in_channels}, " channels in and ", std::int64_t{out_channels},
-                 " out, and both must be positive multiples of groups = ", groups);
+    fail(spatial.who, "has ", std::int64_t{in_channels}, " channels in and ", std::int64_t{out_channels},
+         " out, and both must be positive multiples of groups = ", groups);
   }
-  const Extents kernel = spatial.extents("kernel_size", kernel_size, 1);
+  const nn::Extents kernel = spatial.extents("kernel_size", kernel_size, 1);
   Shape shape =
-      is_transpose<Options> ? Shape{in_channels, out_channels / groups} : Shape{out_channels, in_channels / groups};
+      nn::is_transpose<Options> ? Shape{in_channels, out_channels / groups} : Shape{out_channels, in_channels / groups};
   for (int axis = 2 - SpatialAxes; axis < 2; ++axis) shape.push_back(kernel[axis]);
   const std::int64_t fan_in = shape.between(1, shape.size()).numel();
-  weight = Parameter(uniform_for_fan_in(spatial.who, shape, fan_in));
-  if (options_.bias) bias.emplace(uniform_for_fan_in(spatial.who, {out_channels}, fan_in));
+  weight = Parameter(nn::uniform_for_fan_in(spatial.who, shape, fan_in));
+  if (options_.bias) bias.emplace(nn::uniform_for_fan_in(spatial.who, {out_channels}, fan_in));
 }
 
 template <int SpatialAxes, class Options>
 Tensor Convolution<SpatialAxes, Options>::operator()(const Tensor& x) const {
-  return convolve(layer_named<Options>(SpatialAxes), x, weight, bias, options_);
+  return nn::convolve(nn::layer_named<Options>(SpatialAxes), x, weight, bias, options_);
 }
 
-template class Convolution<1, ConvOptions>;
-template class Convolution<2, ConvOptions>;
-template class Convolution<1, ConvTransposeOptions>;
-template class Convolution<2, ConvTransposeOptions>;
+template class Convolution<1, nn::ConvOptions>;
+template class Convolution<2, nn::ConvOptions>;
+template class Convolution<1, nn::ConvTransposeOptions>;
+template class Convolution<2, nn::ConvTransposeOptions>;
 
-}  // namespace kindling::nn
+}  // namespace kindling::detail

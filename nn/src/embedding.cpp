@@ -1,6 +1,7 @@
 #include "kindling/nn/embedding.hpp"
 
 #include "kindling/detail/building_blocks.hpp"
+#include "kindling/detail/geometry.hpp"
 #include "kindling/ops/compare.hpp"
 #include "kindling/ops/indexing.hpp"
 
@@ -15,7 +16,7 @@ std::int64_t padding_row(std::string_view who, std::int64_t padding_idx, std::in
 }
 
 Tensor initial_table(const Shape& shape, const EmbeddingOptions& options) {
-  Layout::dense(shape, DType::f32, "Embedding");
+  detail::check_shape("Embedding", shape, DType::f32);
   if (!options.padding_idx) return Tensor::randn(shape);
   const std::int64_t row = padding_row("Embedding", *options.padding_idx, shape[0]);
   return index_put(Tensor::randn(shape), {row}, 0);

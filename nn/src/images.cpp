@@ -38,7 +38,7 @@ Tensor Spatial::from_image(const Tensor& image, const Tensor& input) const {
   return input.dim() == axes + 1 ? batch.squeeze(0) : batch;
 }
 
-std::int64_t Spatial::windows_along(const attr::Slide& slide, std::int64_t padding, const Tensor& input) const {
+std::int64_t Spatial::windows_along(const detail::attr::Slide& slide, std::int64_t padding, const Tensor& input) const {
   if (slide.size > longest_axis - padding) {
     detail::fail(who, "with its padding, an axis of the input ", input.shape(), " is longer than ", longest_axis);
   }

@@ -29,7 +29,7 @@ struct Spatial {
   Tensor from_image(const Tensor& image, const Tensor& input) const;
 
   /// How many whole windows fit along an axis with `padding` on its two sides together. Throws if none does.
-  std::int64_t windows_along(const attr::Slide& slide, std::int64_t padding, const Tensor& input) const;
+  std::int64_t windows_along(const detail::attr::Slide& slide, std::int64_t padding, const Tensor& input) const;
 
   const char* who;
   int axes;

@@ -79,23 +79,23 @@ double calculate_gain(Nonlinearity nonlinearity, double negative_slope) {
   return 1;
 }
 
-void kaiming_uniform_(const Parameter& weight, const KaimingOptions& options, const Generator& generator) {
+void kaiming_uniform_(const Target& weight, const KaimingOptions& options, const Generator& generator) {
   assign_uniform(weight, kaiming_deviation("kaiming_uniform_", weight, options), generator);
 }
 
-void kaiming_normal_(const Parameter& weight, const KaimingOptions& options, const Generator& generator) {
+void kaiming_normal_(const Target& weight, const KaimingOptions& options, const Generator& generator) {
   assign_normal(weight, kaiming_deviation("kaiming_normal_", weight, options), generator);
 }
 
-void xavier_uniform_(const Parameter& weight, double gain, const Generator& generator) {
+void xavier_uniform_(const Target& weight, double gain, const Generator& generator) {
   assign_uniform(weight, xavier_deviation("xavier_uniform_", weight, gain), generator);
 }
 
-void xavier_normal_(const Parameter& weight, double gain, const Generator& generator) {
+void xavier_normal_(const Target& weight, double gain, const Generator& generator) {
   assign_normal(weight, xavier_deviation("xavier_normal_", weight, gain), generator);
 }
 
-void orthogonal_(const Parameter& weight, double gain, const Generator& generator) {
+void orthogonal_(const Target& weight, double gain, const Generator& generator) {
   const std::int64_t columns = fans_of("orthogonal_", weight).in;
   const std::int64_t rows = weight.size(0);
   if (weight.numel() == 0) return;
@@ -106,7 +106,7 @@ void orthogonal_(const Parameter& weight, double gain, const Generator& generato
   weight.assign(gain * (rows > columns ? basis.transpose() : basis).reshape(weight.shape()));
 }
 
-void trunc_normal_(const Parameter& weight, const TruncNormalOptions& options, const Generator& generator) {
+void trunc_normal_(const Target& weight, const TruncNormalOptions& options, const Generator& generator) {
   const auto [mean, deviation, a, b] = options;
   if (!(deviation > 0 && std::isfinite(deviation) && std::isfinite(mean) && a < b)) {
     detail::fail("trunc_normal_", "the mean is ", mean, ", std ", deviation, " and the range [", a, ", ", b,

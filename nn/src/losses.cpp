@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kindling/custom_gradient.hpp"
+#include "src/settings.hpp"
 #include "src/stable_math.hpp"
 
 namespace kindling::nn {
@@ -118,7 +119,7 @@ Tensor cross_entropy(const Tensor& logits, const IntTensor& targets, const Cross
   for (Value& input : given) input = detail::contiguous(input);
 
   const Op op{OpId::cross_entropy,
-              attr::CrossEntropy{options.ignore_index, options.label_smoothing, options.reduction}};
+              detail::attr::CrossEntropy{options.ignore_index, options.label_smoothing, options.reduction}};
   const Tensor loss(std::move(detail::dispatch(op, given)[0]));
   return options.reduction == Reduction::none ? loss.reshape(targets.shape()) : loss;
 }
@@ -131,7 +132,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEnt
   if (scores.dim() == 0 || scores.size(axis) == 0) {
     detail::fail(who, "the logits have shape ", scores.shape(), ", and must have at least one class");
   }
-  if (!(smoothing >= 0 && smoothing <= 1)) detail::fail(who, "label_smoothing is ", smoothing, ", not from 0 to 1");
+  fraction(who, "label_smoothing", smoothing);
   if (options.ignore_index >= 0) {
     detail::fail(who, "ignore_index applies only to integer targets; to ignore a sample, set its probabilities to 0");
   }
@@ -140,8 +141,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEnt
   Tensor shares = probabilities;
   if (smoothing != 0) shares = (1 - smoothing) * shares + smoothing / static_cast<double>(classes);
   if (options.weight) {
-    shares *= class_weights(who, *options.weight, scores)
-                  .reshape(detail::with_size(detail::repeated(scores.dim(), 1), axis, classes));
+    shares *= class_weights(who, *options.weight, scores).reshape(detail::ones_but(scores.dim(), axis, classes));
   }
 
   const Tensor largest = scores.detach().amax(axis, true);

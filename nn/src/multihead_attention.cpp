@@ -1,8 +1,9 @@
 #include "kindling/detail/building_blocks.hpp"
+#include "kindling/detail/geometry.hpp"
 #include "kindling/nn/attention.hpp"
 #include "kindling/nn/init.hpp"
 #include "kindling/ops.hpp"
-#include "src/probability.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::nn {
 namespace {
@@ -71,7 +72,7 @@ class Heads {
 };
 
 Parameter xavier_uniform(const Shape& shape) {
-  Layout::dense(shape, DType::f32, "MultiheadAttention");
+  detail::check_shape("MultiheadAttention", shape, DType::f32);
   Parameter weight(Tensor::zeros(shape));
   init::xavier_uniform_(weight);
   return weight;
@@ -104,7 +105,7 @@ Tensor multi_head_attention(const Tensor& query, const Tensor& key, const Tensor
 MultiheadAttention::MultiheadAttention(Dim embed_dim, Dim num_heads, const MultiheadAttentionOptions& options)
     : out_proj(output_projection(embed_dim, num_heads, options.bias)),
       heads_(num_heads),
-      options_{checked_probability("MultiheadAttention", options.dropout), options.batch_first} {
+      options_{fraction("MultiheadAttention", "dropout", options.dropout), options.batch_first} {
   const Dim kdim = options.kdim.value_or(embed_dim);
   const Dim vdim = options.vdim.value_or(embed_dim);
   if (kdim == embed_dim && vdim == embed_dim) {

@@ -1,18 +1,19 @@
 #include "kindling/nn/norms.hpp"
 
 #include "src/channels.hpp"
+#include "src/settings.hpp"
 #include "src/stable_math.hpp"
 
 namespace kindling::nn {
 namespace {
 
 Tensor normalize(const char* who, const Tensor& x, const Shape& shape, const std::optional<Tensor>& weight,
-                 const std::optional<Tensor>& bias, attr::Normalize settings) {
+                 const std::optional<Tensor>& bias, detail::attr::Normalize settings) {
   detail::check_usable(who, x.raw());
   if (shape.empty() || shape.size() > x.dim() || x.shape().between(x.dim() - shape.size(), x.dim()) != shape) {
     detail::fail(who, "the input has shape ", x.shape(), ", and must end in the normalized shape ", shape);
   }
-  check_eps(who, settings.eps);
+  not_negative(who, "eps", settings.eps);
 
   Values inputs{detail::as_rows(x.cast(detail::sensitive_dtype(x.dtype())).raw(), shape.size())};
   const auto add = [&](const char* role, const Tensor& vector) {
@@ -57,8 +58,7 @@ Tensor group_norm(const Tensor& x, Dim num_groups, const std::optional<Tensor>& 
   DType dtype = detail::sensitive_dtype(x.dtype());
   const auto spread = [&](const char* role, const Tensor& vector) {
     dtype = promote_types(dtype, vector.dtype());
-    return per_channel(who, role, vector, channels)
-        .reshape(detail::with_size(detail::repeated(x.dim(), 1), 1, channels));
+    return per_channel(who, role, vector, channels).reshape(detail::ones_but(x.dim(), 1, channels));
   };
   if (weight) y *= spread("weight", *weight);
   if (bias) y += spread("bias", *bias);
@@ -66,18 +66,19 @@ Tensor group_norm(const Tensor& x, Dim num_groups, const std::optional<Tensor>& 
 }
 
 LayerNorm::LayerNorm(const Axes& normalized_shape, const LayerNormOptions& options)
-    : shape_(normalized_shape), eps_(options.eps) {
+    : shape_(normalized_shape), eps_(not_negative("LayerNorm", "eps", options.eps)) {
   if (options.elementwise_affine) weight.emplace(Tensor::ones(shape_));
   if (options.elementwise_affine && options.bias) bias.emplace(Tensor::zeros(shape_));
 }
 
 RMSNorm::RMSNorm(const Axes& normalized_shape, const RMSNormOptions& options)
     : shape_(normalized_shape), eps_(options.eps) {
+  not_negative("RMSNorm", "eps", eps_.value_or(0));
   if (options.elementwise_affine) weight.emplace(Tensor::ones(shape_));
 }
 
 GroupNorm::GroupNorm(Dim num_groups, Dim num_channels, const GroupNormOptions& options)
-    : groups_(num_groups), eps_(options.eps) {
+    : groups_(num_groups), eps_(not_negative("GroupNorm", "eps", options.eps)) {
   check_groups("GroupNorm", num_groups, num_channels);
   if (!options.affine) return;
   weight.emplace(Tensor::ones({num_channels}));

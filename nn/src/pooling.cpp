@@ -9,8 +9,8 @@
 namespace kindling::nn {
 namespace {
 
-attr::Sliding sliding_for(Spatial spatial, const Tensor& x, const PerAxis<Dim>& kernel_size,
-                          const MaxPoolOptions& options) {
+detail::attr::Sliding sliding_for(Spatial spatial, const Tensor& x, const PerAxis<Dim>& kernel_size,
+                                  const MaxPoolOptions& options) {
   spatial.check_input(x);
   const Extents kernel = spatial.extents("kernel_size", kernel_size, 1);
   const Extents stride = options.stride.values.empty() ? kernel : spatial.extents("stride", options.stride, 1);
@@ -23,7 +23,7 @@ attr::Sliding sliding_for(Spatial spatial, const Tensor& x, const PerAxis<Dim>& 
       detail::fail(spatial.who, "padding is ", padding[axis], ", and must be at most half the kernel's ", kernel[axis]);
     }
     const std::int64_t size = axis >= 2 - spatial.axes ? x.size(axis - 2) : 1;
-    attr::Slide slide{size, 0, kernel[axis], stride[axis], dilation[axis], padding[axis]};
+    detail::attr::Slide slide{size, 0, kernel[axis], stride[axis], dilation[axis], padding[axis]};
     slide.count = spatial.windows_along(slide, 2 * slide.padding + (options.ceil_mode ? slide.step - 1 : 0), x);
     // A window may overhang, but not start beyond the input.
     if (options.ceil_mode && (slide.count - 1) * slide.step >= size + slide.padding) --slide.count;
@@ -32,24 +32,24 @@ attr::Sliding sliding_for(Spatial spatial, const Tensor& x, const PerAxis<Dim>& 
   return {along(0), along(1), 1};
 }
 
-Tensor pooled(OpId id, const attr::Sliding& sliding, const Tensor& image) {
+Tensor pooled(OpId id, const detail::attr::Sliding& sliding, const Tensor& image) {
   return Tensor(detail::run_op({id, sliding}, image.contiguous().raw()));
 }
 
 Tensor max_pool(Spatial spatial, const Tensor& x, const PerAxis<Dim>& kernel_size, const MaxPoolOptions& options) {
-  const attr::Sliding sliding = sliding_for(spatial, x, kernel_size, options);
+  const detail::attr::Sliding sliding = sliding_for(spatial, x, kernel_size, options);
   return spatial.from_image(pooled(OpId::max_pool, sliding, spatial.to_image(x)), x);
 }
 
 /// The mean of windows along both axes, given their sums.
-Tensor averaged(const Tensor& sums, const attr::Sliding& sliding, bool count_padding) {
-  const auto margin = [&](const attr::Slide& slide) { return count_padding ? slide.padding : 0; };
-  const auto all_whole = [&](const attr::Slide& slide) {
+Tensor averaged(const Tensor& sums, const detail::attr::Sliding& sliding, bool count_padding) {
+  const auto margin = [&](const detail::attr::Slide& slide) { return count_padding ? slide.padding : 0; };
+  const auto all_whole = [&](const detail::attr::Slide& slide) {
     return margin(slide) == slide.padding &&
            (slide.count - 1) * slide.step + slide.window <= slide.size + 2 * slide.padding;
   };
   if (all_whole(sliding.down) && all_whole(sliding.across)) return sums / (sliding.down.window * sliding.across.window);
-  const auto cells = [&](const attr::Slide& slide) {
+  const auto cells = [&](const detail::attr::Slide& slide) {
     const IntTensor start = IntTensor(detail::iota(sums.raw(), slide.count)) * slide.step - slide.padding;
     return minimum(start + slide.window, slide.size + margin(slide)) - maximum(start, -margin(slide));
   };
@@ -57,7 +57,7 @@ Tensor averaged(const Tensor& sums, const attr::Sliding& sliding, bool count_pad
 }
 
 Tensor avg_pool(Spatial spatial, const Tensor& x, const PerAxis<Dim>& kernel_size, const AvgPoolOptions& options) {
-  const attr::Sliding sliding =
+  const detail::attr::Sliding sliding =
       sliding_for(spatial, x, kernel_size, {options.stride, options.padding, 1, options.ceil_mode});
   const std::optional<std::int64_t> divisor = options.divisor_override;
   if (divisor == 0) detail::fail(spatial.who, "divisor_override must not be 0");

@@ -4,13 +4,13 @@
 
 #include "kindling/nn/dropout.hpp"
 #include "kindling/nn/linear.hpp"
-#include "src/probability.hpp"
+#include "src/settings.hpp"
 #include "src/stable_math.hpp"
 
 namespace kindling::nn {
 namespace {
 
-using attr::RecurrentCell;
+using detail::attr::RecurrentCell;
 /// h, and an LSTM's c.
 using States = std::vector<Tensor>;
 
@@ -121,7 +121,7 @@ class Unroller {
     for (const Tensor& state : states) inputs.push_back(state.raw());
     for (Value& input : inputs) input = detail::contiguous(input);
 
-    const Values outputs = detail::dispatch({OpId::recurrence, attr::Recurrence{cell_}}, inputs);
+    const Values outputs = detail::dispatch({OpId::recurrence, detail::attr::Recurrence{cell_}}, inputs);
     Unrolled result{Tensor(outputs[0]), {Tensor(outputs[0])[-1]}};
     if (cell_ == RecurrentCell::lstm) result.states.emplace_back(outputs[1]);
     return result;
@@ -138,7 +138,9 @@ Unrolled unroll(const char* who, RecurrentCell cell, const Tensor& x, const Stat
   if (layers.empty() || (options.bidirectional && layers.size() % 2 != 0)) {
     detail::fail(who, "got ", layers.size(), " sets of weights, and needs one for each direction of each layer");
   }
-  checked_probability(who, options.dropout);
+  fraction(who, "dropout", options.dropout);
+  if (detail::gate_count(cell) > 1 && options.nonlinearity != Nonlinearity::tanh)
+    detail::fail(who, "its nonlinearity cannot be chosen; only rnn's can");
   return Unroller(who, cell, x, layers[0], given).sequence(x, given, layers, options);
 }
 

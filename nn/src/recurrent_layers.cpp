@@ -1,11 +1,17 @@
 #include <string>
 
+#include "kindling/detail/geometry.hpp"
+#include "kindling/detail/op_table.hpp"
 #include "kindling/nn/recurrent.hpp"
 #include "src/default_weights.hpp"
-#include "src/probability.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::nn {
 namespace {
+
+constexpr int rnn_gates = detail::gate_count(detail::attr::RecurrentCell::tanh);
+constexpr int gru_gates = detail::gate_count(detail::attr::RecurrentCell::gru);
+constexpr int lstm_gates = detail::gate_count(detail::attr::RecurrentCell::lstm);
 
 GateWeights<Parameter> initial_weights(const char* who, int gates, std::int64_t features, std::int64_t hidden,
                                        bool bias) {
@@ -13,7 +19,7 @@ GateWeights<Parameter> initial_weights(const char* who, int gates, std::int64_t 
     detail::fail(who, "input_size is ", features, " and hidden_size ", hidden, ", and both must be positive");
   }
   const auto drawn = [&](Shape shape) {
-    Layout::dense(shape, DType::f32, who);
+    detail::check_shape(who, shape, DType::f32);
     shape[0] *= gates;
     return Parameter(uniform_for_fan_in(who, shape, hidden));
   };
@@ -29,7 +35,8 @@ RecurrentWeights values_of(const GateWeights<Parameter>& weights) {
   return {weights.weight_ih, weights.weight_hh, weights.bias_ih, weights.bias_hh};
 }
 
-RNNOptions as_rnn(const GRUOptions& options) {
+template <class Options>
+RNNOptions as_rnn(const Options& options) {
   const auto [num_layers, bias, batch_first, dropout, bidirectional] = options;
   return {num_layers, Nonlinearity::tanh, bias, batch_first, dropout, bidirectional};
 }
@@ -40,7 +47,7 @@ RNNBase::RNNBase(const char* who, int gates, Dim input_size, Dim hidden_size, co
     : options_(options) {
   const std::int64_t count = options.num_layers;
   if (count < 1) detail::fail(who, "num_layers is ", count, ", and must be positive");
-  checked_probability(who, options.dropout);
+  fraction(who, "dropout", options.dropout);
   const int directions = options.bidirectional ? 2 : 1;
   for (std::int64_t layer = 0; layer < count; ++layer) {
     const std::int64_t features = layer == 0 ? std::int64_t{input_size} : directions * hidden_size;
@@ -67,25 +74,25 @@ std::vector<RecurrentWeights> RNNBase::weights() const {
 }
 
 UnrollOptions RNNBase::unrolling() const {
-  return {options_.batch_first, is_training() ? options_.dropout : 0, options_.bidirectional, options_.nonlinearity};
+  return {options_.nonlinearity, options_.batch_first, is_training() ? options_.dropout : 0, options_.bidirectional};
 }
 
 RNN::RNN(Dim input_size, Dim hidden_size, const RNNOptions& options)
-    : RNNBase("RNN", 1, input_size, hidden_size, options) {}
+    : RNNBase("RNN", rnn_gates, input_size, hidden_size, options) {}
 
 std::tuple<Tensor, Tensor> RNN::operator()(const Tensor& x, const std::optional<Tensor>& h) const {
   return rnn(x, h, weights(), unrolling());
 }
 
 GRU::GRU(Dim input_size, Dim hidden_size, const GRUOptions& options)
-    : RNNBase("GRU", 3, input_size, hidden_size, as_rnn(options)) {}
+    : RNNBase("GRU", gru_gates, input_size, hidden_size, as_rnn(options)) {}
 
 std::tuple<Tensor, Tensor> GRU::operator()(const Tensor& x, const std::optional<Tensor>& h) const {
   return gru(x, h, weights(), unrolling());
 }
 
 LSTM::LSTM(Dim input_size, Dim hidden_size, const LSTMOptions& options)
-    : RNNBase("LSTM", 4, input_size, hidden_size, as_rnn(options)) {}
+    : RNNBase("LSTM", lstm_gates, input_size, hidden_size, as_rnn(options)) {}
 
 std::tuple<Tensor, LSTMState> LSTM::operator()(const Tensor& x, const FirstLSTMState& state) const {
   return lstm(x, state, weights(), unrolling());
@@ -97,19 +104,19 @@ RNNCellBase::RNNCellBase(const char* who, int gates, Dim input_size, Dim hidden_
 RecurrentWeights RNNCellBase::weights() const { return values_of(*this); }
 
 RNNCell::RNNCell(Dim input_size, Dim hidden_size, const RNNCellOptions& options)
-    : RNNCellBase("RNNCell", 1, input_size, hidden_size, options.bias), nonlinearity_(options.nonlinearity) {}
+    : RNNCellBase("RNNCell", rnn_gates, input_size, hidden_size, options.bias), nonlinearity_(options.nonlinearity) {}
 
 Tensor RNNCell::operator()(const Tensor& x, const std::optional<Tensor>& h) const {
   return rnn_cell(x, h, weights(), nonlinearity_);
 }
 
 GRUCell::GRUCell(Dim input_size, Dim hidden_size, const GRUCellOptions& options)
-    : RNNCellBase("GRUCell", 3, input_size, hidden_size, options.bias) {}
+    : RNNCellBase("GRUCell", gru_gates, input_size, hidden_size, options.bias) {}
 
 Tensor GRUCell::operator()(const Tensor& x, const std::optional<Tensor>& h) const { return gru_cell(x, h, weights()); }
 
 LSTMCell::LSTMCell(Dim input_size, Dim hidden_size, const LSTMCellOptions& options)
-    : RNNCellBase("LSTMCell", 4, input_size, hidden_size, options.bias) {}
+    : RNNCellBase("LSTMCell", lstm_gates, input_size, hidden_size, options.bias) {}
 
 LSTMState LSTMCell::operator()(const Tensor& x, const FirstLSTMState& state) const {
   return lstm_cell(x, state, weights());

@@ -5,7 +5,8 @@
 #include <set>
 
 #include "kindling/detail/cell.hpp"
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/ops.hpp"
 
@@ -110,19 +111,13 @@ void adopt(const AnyState& state, const Value& converted) {
   cell.value = converted;
 }
 
-std::string list_of(const std::vector<std::string>& names) {
-  std::string text;
-  for (const std::string& name : names) text.append(text.empty() ? "" : ", ").append(printable(name));
-  return text;
-}
-
 void throw_if_unfit(const Match& found, bool strict, const Wording& wording) {
   std::vector<std::string> problems = found.problems;
   const auto& [missing, unexpected] = found.leftovers;
   if (strict && !missing.empty())
-    problems.push_back(concat("missing from the ", wording.source, ": ", list_of(missing)));
+    problems.push_back(concat("missing from the ", wording.source, ": ", listed(missing, printable)));
   if (strict && !unexpected.empty())
-    problems.push_back(concat("not in the ", wording.target, ": ", list_of(unexpected)));
+    problems.push_back(concat("not in the ", wording.target, ": ", listed(unexpected, printable)));
   if (problems.empty()) return;
   std::string text;
   for (const std::string& problem : problems) text.append(problems.size() == 1 ? " " : "\n  ").append(problem);
@@ -181,16 +176,16 @@ LoadResult restore(const Slots& slots, const TensorDict& saved, bool strict, con
   if (loads_nothing && !strict) found.problems.emplace_back("no name matches, so nothing would be loaded");
   throw_if_unfit(found, strict || loads_nothing, wording);
 
-  // Conversion can run out of memory, so all of it comes before the first change.
+  // Converting and copying can run out of memory, so they come before the first change.
   std::vector<Value> converted;
   converted.reserve(found.filled.size());
   for (const TensorSlot* slot : found.filled) {
     converted.push_back(converted_for(*slot, saved.at(slot->name)));
   }
+  std::vector<std::string> texts;
+  for (const TextSlot& slot : slots.texts) texts.push_back(is_saved(slot) ? saved.metadata.at(slot.name) : slot.value);
   for (std::size_t i = 0; i < converted.size(); ++i) found.filled[i]->store(converted[i]);
-  for (const TextSlot& slot : slots.texts) {
-    if (const auto text = saved.metadata.find(slot.name); text != saved.metadata.end()) *slot.variable = text->second;
-  }
+  for (std::size_t i = 0; i < texts.size(); ++i) slots.texts[i].variable->swap(texts[i]);
   return std::move(found.leftovers);
 }
 

@@ -16,10 +16,6 @@ inline Tensor widened(std::string_view who, const Tensor& x) {
   return detail::widened(x);
 }
 
-inline void check_eps(std::string_view who, double eps) {
-  if (!(eps >= 0)) detail::fail(who, "eps is ", eps, ", and must not be negative");
-}
-
 /// `log(1 + exp(x))`. Unlike `relu` and `abs`, `where` keeps to one smooth branch at 0, so every derivative holds
 /// there.
 inline Tensor log1p_exp(const Tensor& x) {

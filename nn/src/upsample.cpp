@@ -84,7 +84,7 @@ Tensor linear_between(const Tensor& x, int axis, Grid grid, bool align_corners) 
   const Tensor position = align_corners ? cell * (x.size(axis) - 1) / std::max<std::int64_t>(grid.size - 1, 1)
                                         : clamp((cell + 0.5) * grid.step - 0.5, 0);
   const IntTensor before = position.to_int();
-  const Shape along_axis = detail::with_size(detail::repeated(x.dim(), 1), axis, grid.size);
+  const Shape along_axis = detail::ones_but(x.dim(), axis, grid.size);
   const Tensor weight = (position - floor(position)).cast(x.dtype()).reshape(along_axis);
   return (1 - weight) * cells_at(x, axis, before) + weight * cells_at(x, axis, before + 1);
 }

@@ -26,7 +26,7 @@ Values CustomOp::run(std::vector<Value> inputs, const std::vector<Kind>& kinds) 
     detail::check_usable(definition_->name, input);
     input = detail::contiguous(input);
   }
-  Values outputs = detail::dispatch({OpId::custom, attr::Custom{definition_}}, inputs);
+  Values outputs = detail::dispatch({OpId::custom, detail::attr::Custom{definition_}}, inputs);
   if (outputs.size() != kinds.size()) {
     detail::fail(definition_->name, "it has ", outputs.size(), " outputs, and the call takes ", kinds.size(),
                  "; name their kinds, as in call<Tensor, BoolTensor>()");

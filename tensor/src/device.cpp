@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "kindling/detail/fail.hpp"
+#include "kindling/detail/hardware.hpp"
 #include "kindling/detail/interceptor.hpp"
-#include "kindling/hardware.hpp"
 
 namespace kindling {
 

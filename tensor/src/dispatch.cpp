@@ -3,15 +3,15 @@
 #include <algorithm>
 
 #include "kindling/detail/fail.hpp"
+#include "kindling/detail/hardware.hpp"
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/detail/value_ops.hpp"
-#include "kindling/hardware.hpp"
 #include "kindling/modes.hpp"
 #include "src/op_rules.hpp"
 
 namespace kindling {
 
-Device Array::device() const {
+Device detail::Array::device() const {
   if (!defined() || !backend) detail::fail("device", "the tensor is undefined; give it a value first");
   return backend->device();
 }
@@ -55,10 +55,14 @@ void check_usable(std::string_view who, const Array& array) {
   }
 }
 
+const char* tensor_type_name(Kind kind) {
+  if (kind == Kind::floating) return "Tensor";
+  return kind == Kind::integer ? "IntTensor" : "BoolTensor";
+}
+
 void throw_wrong_kind(const Array& array, Kind wanted) {
-  constexpr const char* names[] = {"Tensor", "IntTensor", "BoolTensor"};
-  fail(names[static_cast<int>(wanted)], "cannot hold ", array.dtype, "; that needs the kind ",
-       names[static_cast<int>(kind_of(array.dtype))]);
+  fail(tensor_type_name(wanted), "cannot hold ", array.dtype, "; that needs the kind ",
+       tensor_type_name(kind_of(array.dtype)));
 }
 
 bool lacks_kernel(const Hardware& hardware, const Op& op, Inputs inputs) {

@@ -18,8 +18,8 @@ DType promote_types(DType a, DType b) {
 }
 
 std::string to_string(DType dtype) {
-  constexpr const char* names[dtype_count] = {"bool", "i8",  "i16", "i32",  "i64", "u8", "u16",
-                                              "u32",  "u64", "f16", "bf16", "f32", "f64"};
+  constexpr const char* names[detail::dtype_count] = {"bool", "i8",  "i16", "i32",  "i64", "u8", "u16",
+                                                      "u32",  "u64", "f16", "bf16", "f32", "f64"};
   return names[static_cast<int>(dtype)];
 }
 

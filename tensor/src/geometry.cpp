@@ -6,7 +6,7 @@
 
 namespace kindling {
 
-void Layout::make_dense(const Shape& new_shape, DType new_dtype, std::string_view who) {
+void detail::Layout::make_dense(const Shape& new_shape, DType new_dtype, std::string_view who) {
   strides = shape = new_shape;
   dtype = new_dtype;
   offset = 0;
@@ -22,7 +22,7 @@ void Layout::make_dense(const Shape& new_shape, DType new_dtype, std::string_vie
   }
 }
 
-bool Layout::is_contiguous() const {
+bool detail::Layout::is_contiguous() const {
   std::int64_t expected = 1;
   for (int axis = rank() - 1; axis >= 0; --axis) {
     const std::int64_t size = shape.begin()[axis];

@@ -76,7 +76,7 @@ const Tensor* Gradients::find(const Tensor& x) const {
   return place != entries_.end() && place->key == key ? &place->gradient : nullptr;
 }
 
-const Tensor& Gradients::at(const Tensor& x) const {
+const Tensor& Gradients::at(const Tensor& x) const& {
   if (const Tensor* gradient = find(x)) return *gradient;
   detail::fail("Gradients::at", "there is no gradient for this tensor of shape ", x.shape(), ": ",
                x.requires_grad() ? "the result does not depend on it, or it is an intermediate one, which needs grad()"

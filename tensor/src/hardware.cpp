@@ -1,4 +1,4 @@
-#include "kindling/hardware.hpp"
+#include "kindling/detail/hardware.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -9,10 +9,8 @@
 #include "kindling/detail/geometry.hpp"
 #include "kindling/detail/interceptor.hpp"
 
-namespace kindling {
+namespace kindling::detail {
 namespace {
-
-using detail::permuted;
 
 Value contiguous_on_own_hardware(const Value& x) {
   return x.is_contiguous() ? x : x.backend->hardware().run(OpId::copy, {&x, 1})[0];
@@ -59,13 +57,13 @@ std::optional<Shape> shared_order(std::span<const Value> operands, const Shape& 
   const Shape& shape = outputs[0].shape;
   const std::optional<Shape> order = shared_order(operands, shape);
   if (!order) return;
-  detail::SmallVector<Value, 3> inputs(operands.begin(), operands.end());
+  SmallVector<Value, 3> inputs(operands.begin(), operands.end());
   for (Value& x : inputs) {
     if (!x.is_scalar)
-      static_cast<Layout&>(x) = permuted({shape, detail::broadcast_strides(x, shape), x.dtype, x.offset}, *order);
+      static_cast<Layout&>(x) = permuted({shape, broadcast_strides(x, shape), x.dtype, x.offset}, *order);
   }
   outputs = hardware.run(op, inputs);
-  static_cast<Layout&>(outputs[0]) = permuted(outputs[0], detail::inverse_order(*order));
+  static_cast<Layout&>(outputs[0]) = permuted(outputs[0], inverse_order(*order));
 }
 
 /// Gives a view its storage: that of `x`, or of a copy if the op's rule found no layout or the hardware changes.
@@ -77,7 +75,7 @@ std::optional<Shape> shared_order(std::span<const Value> operands, const Shape& 
   outputs[0].storage = x.storage;
   // A plan runs on one piece of hardware and brings there whatever it needs, so placeholders need no moving.
   if (op.id == OpId::to_device && x.storage->recording == 0) {
-    const detail::Unintercepted now;
+    const Unintercepted now;
     Hardware& target = op.get<attr::ToDevice>().device.backend().hardware();
     if (&target != &x.backend->hardware()) outputs[0] = transfer(x, target);
   }
@@ -86,23 +84,23 @@ std::optional<Shape> shared_order(std::span<const Value> operands, const Shape& 
 }  // namespace
 
 Values Hardware::run(const Op& op, std::span<const Value> inputs) {
-  Values outputs = detail::infer(op, inputs);
+  Values outputs = infer(op, inputs);
   for (Value& output : outputs) output.backend = this;
 
-  const detail::Family family = detail::info(op.id).family;
-  if (family == detail::Family::elementwise && outputs[0].rank() > 1 && op.id != OpId::copy) {
+  const Family family = info(op.id).family;
+  if (family == Family::elementwise && outputs[0].rank() > 1 && op.id != OpId::copy) {
     run_in_shared_order(*this, op, inputs, outputs);
     if (outputs[0].storage) return outputs;
   }
-  if (family == detail::Family::view) {
+  if (family == Family::view) {
     make_view(*this, op, inputs[0], outputs);
     return outputs;
   }
 
-  if (detail::lacks_kernel(*this, op, inputs))
-    detail::fail(op.name(), name(), " has no kernel for ", inputs[0].dtype, "; run its decomposition");
-  if (detail::current_recording() != 0) {
-    detail::Interceptor::current()->record(op, inputs, outputs);
+  if (lacks_kernel(*this, op, inputs))
+    fail(op.name(), name(), " has no kernel for ", inputs[0].dtype, "; run its decomposition");
+  if (current_recording() != 0) {
+    Interceptor::current()->record(op, inputs, outputs);
     return outputs;
   }
   bool has_work = outputs.empty();
@@ -115,4 +113,4 @@ Values Hardware::run(const Op& op, std::span<const Value> inputs) {
   return outputs;
 }
 
-}  // namespace kindling
+}  // namespace kindling::detail

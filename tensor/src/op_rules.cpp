@@ -108,7 +108,7 @@ Values unfold(const Op& op, Inputs inputs) {
   layout.shape.push_back(size);
   layout.strides.push_back(layout.strides[axis]);
   if (layout.shape[axis] > 1) layout.strides[axis] *= step;
-  Layout::dense(layout.shape, layout.dtype, "unfold");
+  check_shape("unfold", layout.shape, layout.dtype);
   return one(layout);
 }
 

@@ -133,7 +133,7 @@ Op& Op::operator=(Op&& other) noexcept = default;
 Op::~Op() = default;
 
 std::string_view Op::name() const {
-  if (id == OpId::custom) return get<attr::Custom>().definition->name;
+  if (id == OpId::custom) return get<detail::attr::Custom>().definition->name;
   return name_of(id);
 }
 

@@ -30,7 +30,8 @@ static_assert(HasRequireGrad<Tensor> && !HasRequireGrad<IntTensor> && !HasRequir
 static_assert(CanAnd<IntTensor, IntTensor> && CanAnd<BoolTensor, BoolTensor> && !CanAnd<Tensor, Tensor>);
 static_assert(CanAdd<Tensor, Tensor> && !CanAdd<Tensor, IntTensor>);
 static_assert(CanMultiply<IntTensor, int> && !CanMultiply<IntTensor, double>);
-static_assert(sizeof(IntTensor) == sizeof(Array) && sizeof(BoolTensor) == sizeof(Array), "no slot for a node");
+static_assert(sizeof(IntTensor) == sizeof(detail::Array) && sizeof(BoolTensor) == sizeof(detail::Array),
+              "no slot for a node");
 
 std::uint64_t nodes_made_by(const std::function<void()>& action) {
   const std::uint64_t before = graph_stats().created;
@@ -52,11 +53,11 @@ template <AnyTensor T>
 void expect_bit_work_forwarded(OpLog& log, const T& a, const T& b) {
   const Device elsewhere = autodiff(Device::cpu());
   T result;
-  expect_forwarded(log, {OpId::to_device, attr::ToDevice{elsewhere}}, {a.raw()},
+  expect_forwarded(log, {OpId::to_device, detail::attr::ToDevice{elsewhere}}, {a.raw()},
                    [&] { result = a.to_device(elsewhere); });
   EXPECT_EQ(result.device(), elsewhere);
   expect_same(result, a);
-  expect_forwarded(log, {OpId::reshape, attr::ToShape{{2, 2}}}, {a.raw()}, [&] { result = a.reshape({2, 2}); });
+  expect_forwarded(log, {OpId::reshape, detail::attr::ToShape{{2, 2}}}, {a.raw()}, [&] { result = a.reshape({2, 2}); });
   EXPECT_EQ(result.device(), a.device());
   expect_forwarded(log, OpId::bitwise_and, {a.raw(), b.raw()}, [&] { result = a & b; });
   expect_forwarded(log, OpId::bitwise_or, {a.raw(), b.raw()}, [&] { result = a | b; });

@@ -178,7 +178,7 @@ BACKEND_TEST(Kernels, LongScattersResolveRepeatsInOrder) {
 
 BACKEND_TEST(Kernels, ACoarseOpWithoutAKernelIsRefusedByTheHardwareItself) {
   const Value inputs[] = {Tensor::zeros({2, 3}, on(DType::f16)).raw(), ints({0, 1}).raw()};
-  const Op op{OpId::cross_entropy, attr::CrossEntropy{-100, 0, Reduction::mean}};
+  const Op op{OpId::cross_entropy, detail::attr::CrossEntropy{-100, 0, Reduction::mean}};
   expect_error([&] { device.backend().run(op, inputs); }, {"cross_entropy", "no kernel for f16"});
 }
 

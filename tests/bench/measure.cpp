@@ -43,7 +43,7 @@ std::int64_t multiply_adds_of(const Op& op, std::span<const Value> inputs, const
     case OpId::attention_gradient: {
       const std::int64_t keys = inputs[op.id == OpId::attention ? 1 : 4].shape[1];
       const std::int64_t products = op.id == OpId::attention ? 2 : 4;
-      return products * output.numel() * keys / (op.get<attr::Attention>().causal ? 2 : 1);
+      return products * output.numel() * keys / (op.get<detail::attr::Attention>().causal ? 2 : 1);
     }
     default: return 0;
   }

@@ -85,7 +85,8 @@ TEST(Profiler, WritesAChromeTrace) {
                             R"("args": \{"shapes": "[^"]*"\}\})";
   EXPECT_THAT(contents_of(folder.path("trace.json")),
               testing::MatchesRegex(R"(\{"traceEvents": \[)" + ('\n' + event) + ",\n" + event + "\n]\\}\n"));
-  expect_error([&] { profiler.save_chrome_trace(folder.path("absent/trace.json")); }, {"absent/trace.json", "No such"});
+  expect_error([&] { profiler.save_chrome_trace(folder.path("absent/trace.json")); },
+               {"absent/trace.json", "does not exist"});
 }
 
 }  // namespace kindling::test

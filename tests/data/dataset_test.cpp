@@ -50,10 +50,10 @@ BACKEND_TEST(Dataset, GivesTheBatchesThatTensorsWould) {
     for (const bool shuffle : {false, true}) {
       const data::LoaderOptions options{.batch_size = 4,
                                         .shuffle = shuffle,
+                                        .num_workers = workers,
                                         .drop_last = !shuffle,
                                         .device = device,
-                                        .seed = 1,
-                                        .num_workers = workers};
+                                        .seed = 1};
       data::Loader dataset(Numbers{22}, options);
       data::Loader tensors(std::tuple{IntTensor::arange(22)}, options);
       for (int epoch = 0; epoch < 2; ++epoch) {
@@ -71,8 +71,8 @@ BACKEND_TEST(Dataset, GivesTheBatchesThatTensorsWould) {
 }
 
 TEST(Dataset, DrawsTheSameRandomNumbersWithAnyWorkers) {
-  NumberLoader alone(Numbers{20}, {.batch_size = 3, .seed = 1, .num_workers = 0});
-  NumberLoader helped(Numbers{20}, {.batch_size = 3, .seed = 1, .num_workers = 4});
+  NumberLoader alone(Numbers{20}, {.batch_size = 3, .num_workers = 0, .seed = 1});
+  NumberLoader helped(Numbers{20}, {.batch_size = 3, .num_workers = 4, .seed = 1});
   const Generator::Position before = default_generator().position();
   std::set<float> distinct;
   for (int epoch = 0; epoch < 2; ++epoch) {
@@ -85,7 +85,7 @@ TEST(Dataset, DrawsTheSameRandomNumbersWithAnyWorkers) {
 }
 
 TEST(Dataset, ContinuesFromWhatWasHandedOutAndNotFromWhatWasFetched) {
-  NumberLoader loader(Numbers{20}, {.batch_size = 3, .shuffle = true, .seed = 1, .num_workers = 2});
+  NumberLoader loader(Numbers{20}, {.batch_size = 3, .shuffle = true, .num_workers = 2, .seed = 1});
   NumberLoader twin = loader;
   const Drawn whole = draw_epoch(twin);
   auto batch = loader.begin();

@@ -5,12 +5,12 @@
 #include <memory>
 #include <stdexcept>
 
-#include "kindling/hardware.hpp"
+#include "kindling/detail/hardware.hpp"
 
 namespace kindling {
 namespace {
 
-class ExactStorage final : public Storage {
+class ExactStorage final : public detail::Storage {
  public:
   explicit ExactStorage(std::size_t size) : memory_(new std::byte[size]) {
     data = memory_.get();
@@ -23,9 +23,9 @@ class ExactStorage final : public Storage {
 
 [[noreturn]] void unavailable() { throw std::logic_error("the fuzzers' CPU has memory, and no kernels"); }
 
-class BareCpu final : public Hardware {
+class BareCpu final : public detail::Hardware {
  public:
-  BareCpu() : Hardware(true) {}
+  BareCpu() : detail::Hardware(true) {}
 
   std::string name() const override { return "cpu"; }
   StorageRef allocate(std::size_t bytes) override { return StorageRef(new ExactStorage(bytes)); }

@@ -198,7 +198,7 @@ BACKEND_TEST(Init, KaimingAndXavierScaleByTheFans) {
   expect_uniform(std::sqrt(2.0 / 900));
   init::xavier_normal_(w, 3);
   expect_normal(3 * std::sqrt(2.0 / 900));
-  expect_error([&] { init::xavier_normal_(floats({1, 2})); }, {"xavier_normal_", "[2]"});
+  expect_error([&] { init::xavier_normal_(Parameter(floats({1, 2}))); }, {"xavier_normal_", "[2]"});
 }
 
 BACKEND_TEST(Init, OrthogonalMakesRowsOrColumnsOrthonormal) {

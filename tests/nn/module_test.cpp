@@ -190,7 +190,7 @@ AUTODIFF_TEST(Module, TiesShareOneCellAndOneGradient) {
   optim::SGD(model.parameters(), {.lr = 1}).step(gradients);
   expect_values(model.decoder.weight, {-4, -1, -4, 1});
 
-  expect_error([&] { model.decoder.weight.tie(Tensor::ones({3})); }, {"tie", "[2, 2]", "[3]"});
+  expect_error([&] { model.decoder.weight.tie(Parameter(Tensor::ones({3}))); }, {"tie", "[2, 2]", "[3]"});
 }
 
 TEST(Module, ListsASharedChildOnce) {

@@ -8,7 +8,7 @@
 
 #include "kindling/autodiff.hpp"
 #include "kindling/compile.hpp"
-#include "kindling/hardware.hpp"
+#include "kindling/detail/hardware.hpp"
 #include "kindling/modes.hpp"
 #include "kindling/nn/losses.hpp"
 #include "kindling/optim/adagrad.hpp"

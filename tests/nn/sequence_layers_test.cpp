@@ -62,7 +62,7 @@ BACKEND_TEST(Attention, RefusesWhatDoesNotFit) {
   expect_error([&] { attend(x, x.transpose(), x, {}); }, {"scaled_dot_product_attention", "[2, 4, 3]"});
   expect_error([&] { attend(x, x, Tensor::ones({5, 3, 4}, on()), {}); }, {"scaled_dot_product_attention", "[5]"});
   expect_error([&] { attend(x, x, x, {.allowed = bools({1, 0})}); }, {"mask", "[2]", "[2, 3, 3]"});
-  expect_error([&] { attend(x, x, x, {.dropout_p = -1}); }, {"probability", "-1"});
+  expect_error([&] { attend(x, x, x, {.dropout_p = -1}); }, {"dropout_p", "-1"});
   expect_error([] { nn::MultiheadAttention(6, 4); }, {"MultiheadAttention", "6 features", "4 heads"});
   expect_error([] { nn::TransformerEncoderLayer(4, 2, {.activation = "swish"}); }, {"activation", "swish"});
 

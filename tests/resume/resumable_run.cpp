@@ -115,7 +115,7 @@ void run(const Settings& settings) {
 
   manual_seed(std::stoul(settings.at("seed")));
   const MaskedTokens dataset;
-  const data::LoaderOptions options{.batch_size = batch_size, .shuffle = true, .device = device, .num_workers = 2};
+  const data::LoaderOptions options{.batch_size = batch_size, .shuffle = true, .num_workers = 2, .device = device};
   if (settings.at("source") == "dataset") return train(data::Loader(dataset, options), device, settings);
   train(data::Loader(std::tuple{dataset.tokens, dataset.labels}, options), device, settings);
 }

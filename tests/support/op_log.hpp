@@ -15,11 +15,11 @@ class OpLog : public Decorator {
  public:
   /// Which elements an op was given. It does not keep them alive.
   struct Input {
-    explicit Input(const Array& array) : layout(array), storage(array.storage.get()) {}
+    explicit Input(const detail::Array& array) : layout(array), storage(array.storage.get()) {}
     bool operator==(const Input&) const = default;
 
-    Layout layout;
-    const Storage* storage;
+    detail::Layout layout;
+    const detail::Storage* storage;
   };
 
   struct Call {

@@ -47,7 +47,8 @@ static_assert(KINDS(x.requires_grad()) == on_floats);
 static_assert(KINDS(x.detach()) == on_floats);
 static_assert(KINDS(Gradients().at(x)) == on_floats);
 static_assert(KINDS(Parameter(x)) == on_floats);
-static_assert(sizeof(I) == sizeof(Array) && sizeof(B) == sizeof(Array) && sizeof(F) > sizeof(Array));
+static_assert(sizeof(I) == sizeof(detail::Array) && sizeof(B) == sizeof(detail::Array) &&
+              sizeof(F) > sizeof(detail::Array));
 
 // No kind turns into another, or into a host value, by itself.
 static_assert(KINDS(x = f) == on_floats && KINDS(x = i) == on_ints && KINDS(x = b) == on_bools);

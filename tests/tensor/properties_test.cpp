@@ -16,8 +16,8 @@ class Problem : public Dice {
  public:
   Problem(std::uint64_t seed, Device device) : Dice(seed), seed_(seed), device_(device) {}
 
-  DType any_dtype() { return static_cast<DType>(between(0, dtype_count - 1)); }
-  DType number_dtype() { return static_cast<DType>(between(1, dtype_count - 1)); }
+  DType any_dtype() { return static_cast<DType>(between(0, detail::dtype_count - 1)); }
+  DType number_dtype() { return static_cast<DType>(between(1, detail::dtype_count - 1)); }
 
   /// Sizes of 0 and 1 are the special ones, and one long axis at most reaches past a vector's width.
   Shape any_shape(int low_rank, int high_rank) {
@@ -45,7 +45,7 @@ class Problem : public Dice {
 
   /// Gives the problem an input with random strides, and returns its elements.
   Host add(const Host& values) {
-    Strides strides = values.shape;
+    detail::Strides strides = values.shape;
     std::int64_t extent = 1;
     for (const std::int64_t axis : permutation(strides.size())) {
       extent *= one_in(4) ? 2 : 1;

@@ -62,8 +62,8 @@ std::vector<DType> dtypes_of(Kind kind) {
 }
 
 std::vector<DType> all_dtypes() {
-  std::vector<DType> dtypes(dtype_count);
-  for (int i = 0; i < dtype_count; ++i) dtypes[i] = static_cast<DType>(i);
+  std::vector<DType> dtypes(detail::dtype_count);
+  for (int i = 0; i < detail::dtype_count; ++i) dtypes[i] = static_cast<DType>(i);
   return dtypes;
 }
 

@@ -28,7 +28,7 @@ Host softmax_of(const Host& x, int axis, bool is_log) {
 }
 
 /// The normalised rows, and each row's factor.
-std::pair<Host, Host> normalised(const Host& x, attr::Normalize settings) {
+std::pair<Host, Host> normalised(const Host& x, detail::attr::Normalize settings) {
   const Host centred = map_lanes(x, -1, x.shape[-1], x.dtype, [=](Lane lane) {
     const Real mean = settings.centred ? mean_of(lane) : 0;
     for (Real& value : lane) value -= mean;
@@ -61,8 +61,8 @@ void add_softmax(Table& t, bool is_log) {
          .special_values = false});
   }
   const auto gradient = [=](Tensor g, Tensor y) {
-    return Tensor(
-        detail::run_op({OpId::softmax_gradient, attr::Softmax{is_log}}, g.contiguous().raw(), y.contiguous().raw()));
+    return Tensor(detail::run_op({OpId::softmax_gradient, detail::attr::Softmax{is_log}}, g.contiguous().raw(),
+                                 y.contiguous().raw()));
   };
   const auto reference = [=](const Host& g, const Host& y) {
     const Host means = row_means(is_log ? g : product(g, y));
@@ -81,7 +81,7 @@ void add_softmax(Table& t, bool is_log) {
          .differentiable = false});
 }
 
-void add_normalize_gradient(Table& t, attr::Normalize settings) {
+void add_normalize_gradient(Table& t, detail::attr::Normalize settings) {
   const auto gradient = [=](Tensor g, Tensor x, Tensor weight) {
     const Value inputs[] = {g.contiguous().raw(), x.contiguous().raw(), weight.contiguous().raw()};
     const Values outputs = detail::dispatch({OpId::normalize_gradient, settings}, inputs);

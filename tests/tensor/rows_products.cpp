@@ -178,7 +178,7 @@ void add_sum_of_squares(Table& t) {
 
 /// The third step, on one parameter. Plain Adam also gets a factor for its gradient.
 void add_adam(Table& t, bool decoupled) {
-  const attr::Adam settings{
+  const detail::attr::Adam settings{
       .lr_scale = 0.5, .beta1 = 0.75, .beta2 = 0.875, .eps = 0.125, .weight_decay = 0.25, .decoupled = decoupled};
   const auto op = [=](Tensor w, Tensor m, Tensor v, Tensor g) {
     for (Tensor* x : {&w, &m, &v, &g}) *x = x->contiguous();

@@ -142,13 +142,13 @@ struct Input {
   /// Row-major.
   explicit Input(Host values);
   /// Elements that share a place, along an axis of stride 0, all take the value of the last of them.
-  Input(Host values, const Strides& strides, std::int64_t margin);
+  Input(Host values, const detail::Strides& strides, std::int64_t margin);
 
   Value upload(Device device) const;
 
   Host host;
   Host buffer;
-  Strides strides;
+  detail::Strides strides;
   std::int64_t offset = 0;
   bool is_number = false;  ///< passed as a host number
 };

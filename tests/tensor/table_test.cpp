@@ -303,7 +303,7 @@ TEST(Table, HasARowForEveryOp) {
       derivatives(f, f.inputs, 1);
     }
   });
-  for (int id = 0; id < op_count; ++id) {
+  for (int id = 0; id < detail::op_count; ++id) {
     EXPECT_TRUE(witness->seen.contains(static_cast<OpId>(id))) << "no row reaches " << name_of(static_cast<OpId>(id));
   }
 }

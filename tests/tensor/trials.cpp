@@ -36,8 +36,8 @@ std::vector<Shapes> parse_cases(const std::string& text) {
   return cases;
 }
 
-Strides row_major(const Shape& shape, std::int64_t step = 1, std::int64_t gap = 0) {
-  Strides strides = shape;
+detail::Strides row_major(const Shape& shape, std::int64_t step = 1, std::int64_t gap = 0) {
+  detail::Strides strides = shape;
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
     strides[axis] = step;
     step = step * std::max<std::int64_t>(shape[axis], 1) + gap;
@@ -48,7 +48,7 @@ Strides row_major(const Shape& shape, std::int64_t step = 1, std::int64_t gap = 
 Input arrange(Host host, Arrangement arrangement) {
   Shape reversed = host.shape;
   std::ranges::reverse(reversed);
-  Strides strides = row_major(host.shape);
+  detail::Strides strides = row_major(host.shape);
   switch (arrangement) {
     case Arrangement::contiguous: return Input(std::move(host));
     case Arrangement::transposed:
@@ -229,7 +229,7 @@ Host Dice::array(const Shape& shape, DType dtype, const Domain& domain) {
 
 Input::Input(Host values) : host(std::move(values)), buffer(host), strides(row_major(host.shape)) {}
 
-Input::Input(Host values, const Strides& strides, std::int64_t margin)
+Input::Input(Host values, const detail::Strides& strides, std::int64_t margin)
     : host(std::move(values)), strides(strides), offset(margin) {
   std::int64_t size = 2 * margin + 1;
   for (int axis = 0; axis < strides.size() && !host.values.empty(); ++axis) {

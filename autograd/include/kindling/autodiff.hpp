@@ -27,6 +27,7 @@ struct GraphStats {
   std::uint64_t alive = 0;
 };
 
+/// Counts the nodes of all threads.
 GraphStats graph_stats();
 
 /// The graph behind `root` in Graphviz's language. Masks and indices show as the plain data that a node saved.

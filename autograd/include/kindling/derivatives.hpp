@@ -2,6 +2,7 @@
 
 // Derivatives of whole functions. The inputs may be on any device, tracked or not. All of these work inside `compile`.
 
+#include <initializer_list>
 #include <vector>
 
 #include "kindling/tensor_function.hpp"
@@ -13,11 +14,13 @@ struct DerivativeOptions {
   bool create_graph = false;
 };
 
+/// What `vjp` returns.
 struct Vjp {
   Tensor output;
   std::vector<Tensor> gradients;  ///< one for each input, of its shape
 };
 
+/// What `jvp` returns.
 struct Jvp {
   Tensor output;
   Tensor tangent;  ///< of the output's shape
@@ -36,6 +39,10 @@ Tensor jacobian(const TensorFunction& f, const Tensor& x, const DerivativeOption
 /// The same for each of several inputs.
 std::vector<Tensor> jacobian(const TensorFunction& f, const std::vector<Tensor>& inputs,
                              const DerivativeOptions& options = {});
+inline std::vector<Tensor> jacobian(const TensorFunction& f, std::initializer_list<Tensor> inputs,
+                                    const DerivativeOptions& options = {}) {
+  return jacobian(f, std::vector(inputs), options);
+}
 
 /// Every second derivative of `f`, which gives one element, with the axes of `x` twice.
 Tensor hessian(const TensorFunction& f, const Tensor& x, const DerivativeOptions& options = {});

@@ -12,7 +12,7 @@ using S = const Step&;
 using Positions = const Input<1, IntTensor>&;
 
 /// Zeros that take no memory.
-Value zeros(const Tensor& like, const Shape& shape) { return expand(full_like(like.raw(), {}, 0), shape); }
+Value zeros(const Tensor& like, const Shape& shape) { return filled_view(like.raw(), shape, 0); }
 
 int axis_of(S step) { return step.op.get<attr::Along>().axis; }
 
@@ -37,7 +37,7 @@ Value part_of_cat(S step) {
 Value from_scatter(S step, Positions index) {
   const int axis = axis_of(step);
   const Value turn = spread_along(iota(index.raw(), index.size(axis)), index.shape(), axis);
-  const Value nobody = expand(full_like(turn, {}, -1), step.shape(0));
+  const Value nobody = filled_view(turn, step.shape(0), -1);
   const Value last = take_along(run_op(step.op, nobody, index.raw(), turn), axis, index.raw());
   return where(elementwise(OpId::eq, last, turn), take_along(step.gradient.raw(), axis, index.raw()), 0);
 }

@@ -64,3 +64,4 @@
 #include "kindling/train/metrics.hpp"
 #include "kindling/train/progress_bar.hpp"
 #include "kindling/train/tensorboard.hpp"
+#include "kindling/version.hpp"

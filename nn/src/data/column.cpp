@@ -1,7 +1,8 @@
 #include <cmath>
 
 #include "kindling/data/table.hpp"
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/ops.hpp"
 #include "src/data/column_data.hpp"
 

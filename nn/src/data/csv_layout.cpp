@@ -234,7 +234,8 @@ TableLayout find_layout(std::string_view text, const CsvOptions& options) {
 
   const Records table = Records(sample.records).subspan(preamble_length(sample, options));
   skip_to(lines, table[0].line);
-  return {lines, sample.separator, options.header ? *options.header : starts_with_header(table, options), sample.width};
+  return {lines, sample.separator, options.header ? bool{*options.header} : starts_with_header(table, options),
+          sample.width};
 }
 
 }  // namespace kindling::detail::csv

@@ -7,6 +7,7 @@
 #include "kindling/detail/fail.hpp"
 #include "src/data/dataset_epoch.hpp"
 #include "src/data/prefetcher.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::data {
 namespace {
@@ -27,15 +28,12 @@ std::vector<std::int64_t> shuffled_order(std::int64_t count, const LoaderBase::P
 }
 
 const LoaderOptions& checked(const LoaderOptions& options, std::int64_t samples) {
-  const auto require = [](const char* name, std::int64_t value, std::int64_t least) {
-    if (value < least) fail("Loader", name, " is ", value, ", and must be at least ", least);
-  };
-  require("batch_size", options.batch_size, 1);
-  require("num_workers", options.num_workers, 0);
-  require("prefetch_factor", options.prefetch_factor, 1);
+  at_least(1, "Loader", "batch_size", options.batch_size);
+  at_least(0, "Loader", "num_workers", options.num_workers);
+  at_least(1, "Loader", "prefetch_factor", options.prefetch_factor);
   const auto [index, shards] = options.shard;
   if (index < 0 || index >= shards) fail("Loader", "there is no shard ", index, " of ", shards, "; count from 0");
-  require("batch_size", options.batch_size, shards);
+  at_least(shards, "Loader", "batch_size", options.batch_size);
   // A process with no batch would leave the others waiting for its gradients.
   if (const std::int64_t rest = samples % options.batch_size; rest > 0 && rest < shards && !options.drop_last) {
     fail("Loader", "the last batch has only ", rest, " of the ", samples, " samples, too few for ", shards,

@@ -2,7 +2,8 @@
 
 #include <utility>
 
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 
 namespace kindling::detail {
 namespace {
@@ -51,9 +52,7 @@ std::string NameIndex::complaint(std::string_view name) const {
     return concat('"', printable(name), "\" could be column ", found[0] + 1, " (", printable(names_[found[0]]),
                   ") or column ", found[1] + 1, " (", printable(names_[found[1]]), ')');
   }
-  std::string list;
-  for (const std::string& each : names_) list.append(list.empty() ? "" : ", ").append(each);
-  return concat("there is no column \"", printable(name), "\" among ", printable(list));
+  return concat("there is no column \"", printable(name), "\" among ", printable(listed(names_)));
 }
 
 }  // namespace kindling::detail

@@ -6,12 +6,6 @@
 namespace kindling::data {
 namespace {
 
-std::string as_field(std::string_view text) {
-  std::string field = "\"";
-  for (const char byte : text) field.append(byte == '"' ? 2 : 1, byte);
-  return field + '"';
-}
-
 ColumnSchema column_from(const detail::csv::Record& record) {
   const auto& fields = record.fields;
   for (const ColumnType type : {ColumnType::number, ColumnType::boolean, ColumnType::text}) {
@@ -32,8 +26,8 @@ std::string to_string(ColumnType type) {
 std::string to_string(const Schema& schema) {
   std::string text;
   for (const auto& [name, type, categories] : schema.columns) {
-    text += as_field(name) + ',' + to_string(type);
-    for (const std::string& category : categories) text += ',' + as_field(category);
+    text += detail::csv_string(name) + ',' + to_string(type);
+    for (const std::string& category : categories) text += ',' + detail::csv_string(category);
     text += '\n';
   }
   return text;

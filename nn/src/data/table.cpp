@@ -4,7 +4,8 @@
 #include <map>
 #include <set>
 
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/ops.hpp"
 #include "src/data/column_data.hpp"
 #include "src/data/name_index.hpp"

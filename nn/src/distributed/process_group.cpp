@@ -8,7 +8,7 @@
 #include "kindling/modes.hpp"
 #include "kindling/ops.hpp"
 #include "src/gradient_list.hpp"
-#include "src/optim/settings.hpp"
+#include "src/settings.hpp"
 #include "src/slots.hpp"
 
 namespace kindling::distributed {
@@ -61,7 +61,7 @@ void ProcessGroup::broadcast(const Checkpoint& parts) {
   TensorDict received;
   for (const detail::TensorSlot& slot : slots.tensors) {
     const Value& own = slot.value;
-    const Value copy = detail::allocate_on_host(Layout::dense(own.shape, own.dtype));
+    const Value copy = detail::allocate_on_host(detail::Layout::dense(own.shape, own.dtype));
     if (rank_ == 0)
       detail::copy_to_host("broadcast", own, copy.data(), static_cast<std::size_t>(own.numel()), own.dtype);
     broadcast_bytes({copy.data(), copy.bytes()});
@@ -81,7 +81,7 @@ Tensor ProcessGroup::sum(const Tensor& x) {
 
 std::vector<Tensor> ProcessGroup::average(const std::vector<Tensor>& tensors, double weight) {
   forbid_recording("average");
-  optim::not_negative("average", "weight", weight);
+  not_negative("average", "weight", weight);
   const NoGrad untracked;
   std::string description;
   std::vector<Tensor> pieces;

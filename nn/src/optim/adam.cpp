@@ -4,6 +4,8 @@
 
 #include "kindling/detail/cell.hpp"
 #include "kindling/detail/fail.hpp"
+#include "src/optim/conversions.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::optim {
 
@@ -15,7 +17,7 @@ Adam::Adam(const Groups& groups, const AdamOptions& options, bool decoupled)
     if (!(beta >= 0 && beta < 1))
       detail::fail(who, "one of the betas is ", beta, ", and must be at least 0 and less than 1");
   }
-  if (!(options.eps >= 0)) detail::fail(who, "eps is ", options.eps, ", and must not be negative");
+  not_negative(who, "eps", options.eps);
 }
 
 void Adam::update(std::span<const Update> updates, const Tensor& lr) {
@@ -34,9 +36,7 @@ void Adam::update_alike(std::span<const Update> updates, const Tensor& lr) {
   const std::size_t count = updates.size();
   const DType dtype = updates[0].parameter.dtype();
   const Device device = updates[0].parameter.device();
-  const auto fitted = [device](const Tensor& x, DType to) {
-    return (x.device() == device ? x : x.to_device(device)).cast(to).contiguous().raw();
-  };
+  const auto fitted = [device](const Tensor& x, DType to) { return on_device(x, device).cast(to).contiguous().raw(); };
 
   std::vector<detail::CellRef> cells(4 * count);
   std::vector<Value> others;
@@ -50,7 +50,7 @@ void Adam::update_alike(std::span<const Update> updates, const Tensor& lr) {
   }
   others.push_back(fitted(lr, detail::compute_dtype(lr.dtype())));
 
-  attr::Adam settings = settings_;
+  detail::attr::Adam settings = settings_;
   settings.lr_scale = updates[0].lr_scale;
   settings.weight_decay = updates[0].weight_decay;
   detail::update_cells({OpId::adam, settings}, cells, others);

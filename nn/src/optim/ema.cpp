@@ -8,7 +8,7 @@
 #include "kindling/ops/compare.hpp"
 #include "kindling/ops/math.hpp"
 #include "src/optim/conversions.hpp"
-#include "src/optim/settings.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::optim {
 namespace {

@@ -11,7 +11,7 @@
 #include "kindling/ops/shapes.hpp"
 #include "src/optim/conversions.hpp"
 #include "src/optim/line_search.hpp"
-#include "src/optim/settings.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::optim {
 namespace {

@@ -6,7 +6,7 @@
 #include "kindling/ops/linalg.hpp"
 #include "kindling/ops/math.hpp"
 #include "src/optim/conversions.hpp"
-#include "src/optim/settings.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::optim {
 namespace {

@@ -8,7 +8,7 @@
 #include "kindling/modes.hpp"
 #include "kindling/ops/arithmetic.hpp"
 #include "kindling/ops/compare.hpp"
-#include "src/optim/settings.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::optim {
 

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "kindling/detail/interceptor.hpp"
-#include "src/optim/settings.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::optim {
 namespace {

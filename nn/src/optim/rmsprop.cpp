@@ -3,7 +3,7 @@
 #include "kindling/ops/arithmetic.hpp"
 #include "kindling/ops/math.hpp"
 #include "src/optim/conversions.hpp"
-#include "src/optim/settings.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::optim {
 

@@ -3,12 +3,13 @@
 #include "kindling/detail/fail.hpp"
 #include "kindling/ops/arithmetic.hpp"
 #include "kindling/ops/compare.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::optim {
 
 SGD::SGD(const Groups& groups, const SGDOptions& options)
     : Optimizer("SGD", groups, options.lr, options.weight_decay), options_(options) {
-  if (!(options.momentum >= 0)) detail::fail("SGD", "momentum is ", options.momentum, ", and must not be negative");
+  not_negative("SGD", "momentum", options.momentum);
   if (options.nesterov && (options.momentum == 0 || options.dampening != 0)) {
     detail::fail("SGD", "nesterov needs a momentum above 0, and no dampening");
   }

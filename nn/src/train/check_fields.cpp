@@ -2,7 +2,8 @@
 
 #include <map>
 
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/modes.hpp"
 #include "src/slots.hpp"
@@ -22,7 +23,7 @@ class Watcher final : public detail::Interceptor {
     for (const detail::TensorSlot& slot : slots.tensors) names_.emplace(slot.cell, slot.name);
   }
 
-  Array read(const detail::CellRef& cell) override {
+  detail::Array read(const detail::CellRef& cell) override {
     if (cell->is_parameter) note(*cell);
     return Interceptor::read(cell);
   }

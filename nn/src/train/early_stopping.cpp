@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "src/optim/settings.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::train {
 namespace {
@@ -16,8 +16,8 @@ EarlyStopping::EarlyStopping(const EarlyStoppingOptions& options)
       best_(real((options.maximize ? -1 : 1) * std::numeric_limits<double>::infinity())),
       mark_(best_.value()),
       waited_(IntTensor::zeros({})) {
-  optim::at_least(0, "EarlyStopping", "patience", options.patience);
-  optim::not_negative("EarlyStopping", "min_delta", options.min_delta);
+  at_least(0, "EarlyStopping", "patience", options.patience);
+  not_negative("EarlyStopping", "min_delta", options.min_delta);
 }
 
 bool EarlyStopping::step(double metric) {

@@ -4,7 +4,8 @@
 #include <limits>
 
 #include "kindling/detail/check_failed.hpp"
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/ops/compare.hpp"
 #include "kindling/train/early_stopping.hpp"
 #include "kindling/train/interrupt.hpp"

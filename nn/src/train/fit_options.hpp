@@ -6,18 +6,19 @@
 #include <string>
 #include <vector>
 
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/train/fit.hpp"
-#include "src/optim/settings.hpp"
-#include "src/slots.hpp"
+#include "src/settings.hpp"
+#include "src/train/traits.hpp"
 
 namespace kindling::train {
 
 inline void check_options(const data::LoaderBase& loader, const FitOptions& options) {
   using detail::fail;
-  optim::at_least(0, "fit", "epochs", options.epochs);
-  optim::at_least(0, "fit", "save_every", options.save_every);
-  if (options.patience) optim::at_least(0, "fit", "patience", *options.patience);
+  at_least(0, "fit", "epochs", options.epochs);
+  at_least(0, "fit", "save_every", options.save_every);
+  if (options.patience) at_least(0, "fit", "patience", *options.patience);
   if (options.save_every > 0 && options.folder.empty()) fail("fit", "save_every needs a folder to save in");
   if (loader.size() == 0) fail("fit", "the loader has no batches");
   if (options.validation == &loader) fail("fit", "validation needs a loader of its own");
@@ -53,12 +54,6 @@ inline Metrics with_loss(Metric& loss, const Metrics& others) {
   return all;
 }
 
-/// The reading that decides which epoch is the best.
-struct Monitor {
-  std::string name;
-  bool maximize;
-};
-
 inline Monitor monitor_of(const Metrics& metrics, const FitOptions& options) {
   const std::string prefix = options.validation != nullptr ? validation_prefix : "";
   const std::string wanted = options.monitor.empty() ? prefix + "loss" : options.monitor;
@@ -72,40 +67,6 @@ inline Monitor monitor_of(const Metrics& metrics, const FitOptions& options) {
   if (options.after_epoch && options.maximize) return {wanted, *options.maximize};
   detail::fail("fit", "cannot monitor ", detail::printable(wanted), "; choose among ",
                detail::printable(names.substr(2)), ", or set maximize for a reading that after_epoch adds");
-}
-
-/// The parts that can be loaded. A constant, such as a note, is only saved.
-inline Checkpoint without_constants(Checkpoint parts) {
-  std::erase_if(parts, [](const CheckpointPart& part) {
-    detail::Slots slots;
-    part.add_to(slots);
-    return std::ranges::any_of(slots.tensors, [](const detail::TensorSlot& slot) { return !slot.store; }) ||
-           std::ranges::any_of(slots.texts, [](const detail::TextSlot& slot) { return slot.variable == nullptr; });
-  });
-  return parts;
-}
-
-/// Something that a saved run must have in common with the one that resumes it.
-struct Trait {
-  const char* name;
-  std::string value;
-};
-
-/// What loading would not notice: totals that go to another metric, or a part that would vanish at the next save.
-inline std::vector<Trait> traits_of(const Metrics& metrics, const Monitor& monitor, const Checkpoint& parts) {
-  const auto listed = [](const std::vector<std::string>& names) {
-    std::string text;
-    for (const std::string& name : names) text += (text.empty() ? "" : ", ") + detail::printable(name);
-    return '{' + text + '}';
-  };
-  std::vector<std::string> metric_names;
-  for (const Metric& metric : metrics) metric_names.push_back(metric.name());
-  std::vector<std::string> part_names;
-  for (const CheckpointPart& part : without_constants(parts)) part_names.push_back(part.name());
-  std::ranges::sort(part_names);
-  return {{"monitor", (monitor.maximize ? "the highest " : "the lowest ") + detail::printable(monitor.name)},
-          {"metric_names", listed(metric_names)},
-          {"part_names", listed(part_names)}};
 }
 
 }  // namespace kindling::train

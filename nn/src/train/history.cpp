@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/detail/text_file.hpp"
 #include "src/train/numbers.hpp"
 
@@ -19,9 +20,7 @@ std::string csv_field(const std::string& name) {
   const std::size_t start = name.find_first_not_of(' ');
   const bool is_formula = start != std::string::npos && name.find_first_of("=+-@") == start;
   if (!is_formula && name.find_first_of(",;\" ") == std::string::npos) return name;
-  std::string field = is_formula ? "\"'" : "\"";
-  for (const char letter : name) field.append(letter == '"' ? 2 : 1, letter);
-  return field + '"';
+  return detail::csv_string(is_formula ? "'" + name : name);
 }
 
 /// Takes the text up to `end` off the front.
@@ -68,8 +67,7 @@ void History::add(std::int64_t step, const Readings& readings) {
 const History::Curve& History::at(std::string_view name) const {
   const auto found = std::ranges::find(curves_, printable(name), &Curve::name);
   if (found != curves_.end()) return *found;
-  std::string names;
-  for (const Curve& curve : curves_) names += concat(names.empty() ? "" : ", ", curve.name);
+  const std::string names = detail::listed(curves_, [](const Curve& curve) { return curve.name; });
   fail("History::at", "there is no curve ", printable(name), " among {", names, '}');
 }
 

@@ -6,7 +6,7 @@
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/modes.hpp"
 #include "kindling/ops.hpp"
-#include "src/optim/settings.hpp"
+#include "src/settings.hpp"
 
 namespace kindling::train {
 namespace {
@@ -48,9 +48,7 @@ std::string name_for(const AccuracyOptions& options) {
   return options.top_k == 1 ? "accuracy" : detail::concat("top", options.top_k, "_accuracy");
 }
 
-Shape square_of(const char* who, std::int64_t classes) {
-  return {optim::at_least(1, who, "classes", classes), classes};
-}
+Shape square_of(const char* who, std::int64_t classes) { return {at_least(1, who, "classes", classes), classes}; }
 
 }  // namespace
 
@@ -104,7 +102,7 @@ Mean::Mean(std::string name, bool maximize) : Metric(std::move(name), maximize, 
 
 void Mean::update(const Tensor& values, double weight) {
   detail::check_usable("Mean", values.raw());
-  optim::not_negative("Mean", "weight", weight);
+  not_negative("Mean", "weight", weight);
   const Tensor sum = values.dim() == 0 ? precise(values) : precise(values).sum();
   add({sum * weight, static_cast<double>(values.numel()) * weight});
 }
@@ -122,7 +120,7 @@ Tensor RMSE::value_of(const std::vector<Tensor>& totals) const { return sqrt(tot
 
 Accuracy::Accuracy(const AccuracyOptions& options)
     : Metric(name_for(options), true, {Shape{}, Shape{}}),
-      top_k_(optim::at_least(1, "Accuracy", "top_k", options.top_k)),
+      top_k_(at_least(1, "Accuracy", "top_k", options.top_k)),
       ignore_index_(options.ignore_index) {}
 
 void Accuracy::update(const Tensor& scores, const IntTensor& targets) {

@@ -8,8 +8,9 @@
 #include <ctime>
 #include <utility>
 
-#include "kindling/detail/file_input.hpp"
-#include "src/optim/settings.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
+#include "src/settings.hpp"
 #include "src/train/numbers.hpp"
 
 namespace kindling::train {
@@ -70,14 +71,13 @@ std::string with_bar(const std::string& label, double share, std::vector<std::st
 
 ProgressBar::ProgressBar(const std::string& label, std::int64_t total, ProgressOptions options)
     : label_(detail::printable(label)),
-      total_(optim::at_least(0, "ProgressBar", "total", total)),
+      total_(at_least(0, "ProgressBar", "total", total)),
       options_(std::move(options)),
       on_terminal_(!options_.plain && is_terminal(options_.output)),
-      done_(optim::at_least(0, "ProgressBar", "initial", options_.initial)),
+      done_(at_least(0, "ProgressBar", "initial", options_.initial)),
       started_(seconds_now()),
       drawn_(started_) {
-  options_.interval =
-      optim::not_negative("ProgressBar", "interval", options_.interval.value_or(on_terminal_ ? 0.1 : 30));
+  options_.interval = not_negative("ProgressBar", "interval", options_.interval.value_or(on_terminal_ ? 0.1 : 30));
 }
 
 ProgressBar::~ProgressBar() {
@@ -85,7 +85,7 @@ ProgressBar::~ProgressBar() {
 }
 
 void ProgressBar::advance(std::int64_t steps) {
-  done_ += optim::at_least(0, "ProgressBar", "steps", steps);
+  done_ += at_least(0, "ProgressBar", "steps", steps);
   if (paused_) started_ += seconds_now() - *std::exchange(paused_, std::nullopt);
   if (options_.output != nullptr && seconds_now() - drawn_ >= *options_.interval) draw(read(options_.metrics), false);
 }

@@ -5,7 +5,8 @@
 #include <cerrno>
 #include <utility>
 
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/detail/text_file.hpp"
 #include "src/slots.hpp"
 

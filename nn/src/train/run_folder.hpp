@@ -8,7 +8,7 @@
 #include "kindling/checkpoint.hpp"
 #include "kindling/train/history.hpp"
 #include "kindling/train/tensorboard.hpp"
-#include "src/train/fit_options.hpp"
+#include "src/train/traits.hpp"
 
 namespace kindling::train {
 

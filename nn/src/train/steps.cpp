@@ -20,8 +20,7 @@ struct detail::Packing<Value> : PackingOfParts<> {
 
 void detail::check_batch(const std::vector<Value>& batch, const std::vector<Kind>& kinds) {
   if (std::ranges::equal(batch, kinds, {}, [](const Value& x) { return kind_of(x.dtype); })) return;
-  std::string dtypes;
-  for (const Value& x : batch) dtypes += concat(dtypes.empty() ? "" : ", ", x.dtype);
+  const std::string dtypes = listed(batch, [](const Value& x) { return x.dtype; });
   fail("fit", "the validation batches hold (", dtypes, "), and must have the kinds of the training batches");
 }
 

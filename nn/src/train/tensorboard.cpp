@@ -11,7 +11,8 @@
 #include <cstring>
 #include <ctime>
 
-#include "kindling/detail/file_input.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/detail/text_file.hpp"
 
 namespace kindling::train {

@@ -10,41 +10,48 @@
 #include "kindling/value.hpp"
 
 namespace kindling {
+namespace detail {
 
 class Hardware;
 
+}  // namespace detail
+
+/// The direction of a copy.
 enum class Transfer : std::uint8_t { to_device, to_host };
 
-/// Runs ops. A backend is either `Hardware` or a `Decorator` around another. Any thread may call it.
+/// Runs ops. A backend is either hardware or a `Decorator` around another. Any thread may call it.
 class Backend {
  public:
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
+  /// What `Device::name()` gives.
   virtual std::string name() const = 0;
   /// Runs one op of any kind. Throws if the op table rejects its inputs.
   virtual Values run(const Op& op, std::span<const Value> inputs) = 0;
+  /// An uninitialised buffer. Throws `OutOfMemory` if there is none.
   virtual StorageRef allocate(std::size_t bytes) = 0;
   /// Copies between the host and this device, after all queued work. The host's memory is free to use on return.
   virtual void copy(void* to, const void* from, std::size_t bytes, Transfer direction) = 0;
+  /// As `Device::synchronize()`.
   virtual void synchronize() = 0;
   /// A new starting point for gradients; null unless `Autodiff` is at or under this backend.
   virtual detail::Ref<detail::Node> new_leaf(detail::Node::Role /*role*/) { return {}; }
 
   Device device() { return Device(*this); }
-  Hardware& hardware() const { return *hardware_; }
+  detail::Hardware& hardware() const { return *hardware_; }
   /// The decorated backend; null for hardware.
   Backend* decorated() const { return decorated_; }
   bool is_autodiff() const { return is_autodiff_; }
 
  private:
   friend class Decorator;
-  friend class Hardware;
-  Backend(Hardware* hardware, Backend* decorated, bool is_autodiff)
+  friend class detail::Hardware;
+  Backend(detail::Hardware* hardware, Backend* decorated, bool is_autodiff)
       : hardware_(hardware), decorated_(decorated), is_autodiff_(is_autodiff) {}
 
-  Hardware* hardware_;
+  detail::Hardware* hardware_;
   Backend* decorated_;
   bool is_autodiff_;
 };

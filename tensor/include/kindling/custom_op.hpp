@@ -76,6 +76,7 @@ class KernelArgs {
   CUstream_st* stream_;
 };
 
+/// What a `CustomOp` is made from.
 struct CustomOpDefinition {
   /// Shown in errors, plans and graphs.
   std::string name = {};

@@ -41,6 +41,7 @@ class Device {
   Device inner() const;
   /// The device under every decorator.
   Device hardware() const;
+  /// Whether the hardware is the CPU, or a GPU.
   bool is_cpu() const;
   bool is_cuda() const { return !is_cpu(); }
   /// Whether `Autodiff` is among this device's decorators.
@@ -50,11 +51,14 @@ class Device {
 
   /// Waits for all queued work, and throws the error of an op that failed on the device, if one did.
   void synchronize() const;
+  /// Of the hardware under this device.
   MemoryStats memory_stats() const;
+  /// Starts `peak_bytes` again from what is in use.
   void reset_peak_memory() const;
   /// Returns the cached memory to the system.
   void empty_cache() const;
 
+  /// What runs its ops.
   Backend& backend() const { return *backend_; }
   friend bool operator==(Device, Device) = default;
 

@@ -17,13 +17,19 @@ enum class DType : std::uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64,
 /// Which of `Tensor`, `IntTensor` and `BoolTensor` holds a dtype.
 enum class Kind : std::uint8_t { floating, integer, boolean };
 
+namespace detail {
+
 inline constexpr int dtype_count = 13;
 
+}  // namespace detail
+
+/// The kind of the tensors that hold a dtype.
 constexpr Kind kind_of(DType dtype) {
   if (dtype == DType::boolean) return Kind::boolean;
   return dtype >= DType::f16 ? Kind::floating : Kind::integer;
 }
 
+/// Whether it is one of `u8` to `u64`.
 constexpr bool is_unsigned(DType dtype) { return dtype >= DType::u8 && dtype <= DType::u64; }
 
 /// Bytes per element.

@@ -70,14 +70,15 @@ auto from_eigen(const M& m) {
   using Result = detail::TensorOfKind<kind_of(dtype)>;
   if (m.size() == 0) return Result::empty(shape, {.dtype = dtype});
 
-  const Strides strides = M::IsVectorAtCompileTime ? Strides{m.innerStride()} : Strides{m.rowStride(), m.colStride()};
+  const detail::Strides strides =
+      M::IsVectorAtCompileTime ? detail::Strides{m.innerStride()} : detail::Strides{m.rowStride(), m.colStride()};
   std::int64_t before = 0;  // how far the elements reach on either side of the first
   std::int64_t after = 0;
   for (int axis = 0; axis < shape.size(); ++axis)
     (strides[axis] < 0 ? before : after) += (shape[axis] - 1) * strides[axis];
   const std::int64_t extent = after - before + 1;
   Value view = detail::borrow({m.data() + before, static_cast<std::size_t>(extent), dtype}, {extent});
-  static_cast<Layout&>(view) = {shape, strides, dtype, -before};
+  static_cast<detail::Layout&>(view) = {shape, strides, dtype, -before};
   return Result(std::move(view));
 }
 

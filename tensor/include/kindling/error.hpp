@@ -10,7 +10,8 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A device could not supply the memory asked for. Nothing has changed, and the device is still usable.
+/// A device could not supply the memory asked for. The op that asked has changed nothing, and the device is still
+/// usable.
 class OutOfMemory : public Error {
  public:
   using Error::Error;

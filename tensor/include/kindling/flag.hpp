@@ -14,6 +14,7 @@ class Flag {
   Flag& operator=(const Flag& other);
   ~Flag();
 
+  /// Inside `compile`, reading guards the plan, and a replay sets what the recording set.
   int get() const;
   void set(int value) const;
   explicit operator bool() const { return get() != 0; }

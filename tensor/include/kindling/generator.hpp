@@ -40,6 +40,7 @@ class Generator {
 /// The generator of every draw that names no other. It starts with seed 0.
 Generator& default_generator();
 
+/// Restarts the default generator.
 inline void manual_seed(std::uint64_t seed) { default_generator().manual_seed(seed); }
 
 }  // namespace kindling

@@ -34,7 +34,8 @@ class Gradients {
   explicit Gradients(std::vector<Entry> entries);
 
   /// Throws if `x` has no gradient here.
-  const Tensor& at(const Tensor& x) const;
+  const Tensor& at(const Tensor& x) const&;
+  Tensor at(const Tensor& x) const&& { return at(x); }
   bool contains(const Tensor& x) const { return find(x) != nullptr; }
   /// Null if `x` has no gradient here.
   const Tensor* find(const Tensor& x) const;

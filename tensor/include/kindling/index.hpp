@@ -47,6 +47,7 @@ struct Index {
   std::variant<Dim, Slice, detail::NewAxisTag, detail::EllipsisTag, Value> entry;
 };
 
+/// A whole subscript: `{Slice{}, 0}`.
 using Indices = std::vector<Index>;
 
 }  // namespace kindling

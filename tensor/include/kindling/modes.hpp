@@ -61,6 +61,7 @@ struct [[nodiscard]] Autocast : detail::ModeGuard<DType> {
   [[nodiscard]] explicit Autocast(DType dtype = DType::bf16);
 };
 
+/// False under `NoGrad`.
 inline bool is_grad_enabled() { return !detail::thread_modes().no_grad; }
 
 /// Lets f32 matrix products on a GPU round their inputs to TF32's ten mantissa bits. Process-wide; off by default.

@@ -7,9 +7,10 @@
 #include <utility>
 #include <variant>
 
+#include "kindling/detail/op_list.hpp"
 #include "kindling/device.hpp"
 #include "kindling/dtype.hpp"
-#include "kindling/op_list.hpp"
+#include "kindling/options.hpp"
 #include "kindling/shape.hpp"
 
 namespace kindling {
@@ -101,10 +102,9 @@ enum class OpId : std::uint8_t {
   custom,  ///< Custom (inputs…)
 };
 
-inline constexpr int op_count = static_cast<int>(OpId::custom) + 1;
+namespace detail {
 
-/// How a loss combines its samples.
-enum class Reduction : std::uint8_t { none, mean, sum };
+inline constexpr int op_count = static_cast<int>(OpId::custom) + 1;
 
 /// The attributes of ops. Axes in them are never negative.
 namespace attr {
@@ -256,14 +256,16 @@ struct Custom {
 
 }  // namespace attr
 
+using Attributes =
+    std::variant<std::monostate, attr::ToDType, attr::ToShape, attr::ToDevice, attr::Permutation, attr::Region,
+                 attr::Windows, attr::Creation, attr::Random, attr::Reduction, attr::Along, attr::Order, attr::Search,
+                 attr::Check, attr::IndexRange, attr::Softmax, attr::Normalize, attr::CrossEntropy, attr::Adam,
+                 attr::Sliding, attr::Attention, attr::Recurrence, attr::Custom>;
+
+}  // namespace detail
+
 /// An op is a value: an id and its attributes.
 struct Op {
-  using Attributes =
-      std::variant<std::monostate, attr::ToDType, attr::ToShape, attr::ToDevice, attr::Permutation, attr::Region,
-                   attr::Windows, attr::Creation, attr::Random, attr::Reduction, attr::Along, attr::Order, attr::Search,
-                   attr::Check, attr::IndexRange, attr::Softmax, attr::Normalize, attr::CrossEntropy, attr::Adam,
-                   attr::Sliding, attr::Attention, attr::Recurrence, attr::Custom>;
-
   Op(OpId id);
   template <class A>
   Op(OpId id, A attributes) : id(id), attributes(std::move(attributes)) {}
@@ -286,11 +288,12 @@ struct Op {
   /// Output `i` becomes the next value of the `State` that input `i` came from. It may take over that input's buffer,
   /// and it keeps the old elements while an earlier op's failure is waiting to be thrown.
   bool writes_state = false;
-  Attributes attributes;
+  detail::Attributes attributes;
 };
 
 bool operator==(const Op& a, const Op& b);
 
+/// "add", "matmul" and so on.
 std::string_view name_of(OpId id);
 
 }  // namespace kindling

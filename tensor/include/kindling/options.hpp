@@ -6,6 +6,7 @@
 #include "kindling/device.hpp"
 #include "kindling/dtype.hpp"
 #include "kindling/scalar.hpp"
+#include "kindling/shape.hpp"
 
 namespace kindling {
 
@@ -21,6 +22,10 @@ struct VarianceOptions {
   bool keepdim = false;
 };
 
+/// How a loss combines its samples.
+enum class Reduction : std::uint8_t { none, mean, sum };
+
+/// What lies beyond the edges of a padded tensor.
 enum class PadMode : std::uint8_t { constant, reflect, replicate, circular };
 
 struct PadOptions {
@@ -29,7 +34,7 @@ struct PadOptions {
 };
 
 struct TopkOptions {
-  std::int64_t dim = -1;
+  Dim dim = -1;
   bool largest = true;
 };
 

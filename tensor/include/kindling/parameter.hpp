@@ -21,13 +21,17 @@ class Parameter : public AnyState, public detail::TensorMethods<Parameter, Tenso
   /// The current value, tracked if this parameter is.
   Tensor value() const { return Tensor(raw()); }
   operator Tensor() const { return value(); }
+  /// The same with its kind erased.
   Value raw() const;
   /// Detaches, keeps the cell's device and dtype, and refuses another shape.
   void assign(const Tensor& value) const { write(value.raw()); }
 
   /// Gives up this cell and shares that of `other`, which must have the same shape. Tie before making an optimizer.
   void tie(const Parameter& other);
+  /// A tensor has no cell to share.
+  void tie(const Tensor&) = delete;
 
+  /// A frozen parameter is not tracked, so it gets no gradient and no update.
   void freeze(bool frozen = true) const;
   void unfreeze() const { freeze(false); }
   bool is_frozen() const;

@@ -42,6 +42,17 @@ class Dim {
   std::int64_t value_;
 };
 
+/// True or false, and no number: `x.sum(2, 3)` must not pass for a sum over axis 2 that keeps it.
+class StrictBool {
+ public:
+  template <std::same_as<bool> B>
+  constexpr StrictBool(B value) : value_(value) {}
+  constexpr operator bool() const { return value_; }
+
+ private:
+  bool value_;
+};
+
 /// The sizes of up to `max_rank` axes. `Shape{}` has rank 0 and one element.
 class Shape {
  public:
@@ -99,9 +110,6 @@ class Shape {
   std::int64_t sizes_[max_rank] = {};
   int rank_ = 0;
 };
-
-/// How many elements apart the neighbours along each axis lie.
-using Strides = Shape;
 
 /// One axis or several; negative ones count from the end. To a reduction, none means all.
 class Axes : public Shape {

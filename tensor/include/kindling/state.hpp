@@ -60,9 +60,22 @@ class State : public AnyState {
   /// Would make a new cell, unseen by those who share this one: use `assign`.
   State& operator=(const T&) = delete;
 
+  /// The current value, with no history. It never changes afterwards.
   T value() const { return T(read()); }
   /// Detaches, keeps the cell's device and dtype, and refuses another shape.
   void assign(const T& value) const { write(value.raw()); }
+};
+
+/// A `State` or `Parameter` that a layer may lack. Unlike a plain `std::optional`, it refuses `bias = tensor`, which
+/// would make a new cell that no optimizer knows of.
+template <class Cell>
+class OptionalCell : public std::optional<Cell> {
+ public:
+  using std::optional<Cell>::optional;
+  using std::optional<Cell>::operator=;
+  OptionalCell() = default;
+  template <AnyTensor T>
+  OptionalCell& operator=(const T&) = delete;
 };
 
 /// Cells under their dotted names. A tied cell is there once for each of its names.

@@ -1,6 +1,6 @@
-// Text on its way into a JSON string or an error message.
+#include "kindling/detail/escaping.hpp"
 
-#include "src/files/json_syntax.hpp"
+#include "kindling/detail/file_input.hpp"
 
 namespace kindling::detail {
 namespace {
@@ -82,6 +82,12 @@ std::string json_string(std::string_view text) {
     append_character(out, code, rest.substr(0, length));
     rest.remove_prefix(length);
   }
+  return out + '"';
+}
+
+std::string csv_string(std::string_view text) {
+  std::string out = "\"";
+  for (const char byte : text) out.append(byte == '"' ? 2 : 1, byte);
   return out + '"';
 }
 

@@ -4,15 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
-#include <vector>
 
 #include "kindling/detail/text_file.hpp"
-#include "kindling/detail/value_ops.hpp"
 
 namespace kindling::detail {
 namespace {
@@ -31,28 +28,6 @@ std::string follow_links(std::string path) {
     path = (target.starts_with('/') ? "" : directory_of(path)).append(target);
   }
   reject("its symbolic links form a loop");
-}
-
-void visit_in_place(const Value& tensor, const std::function<void(std::span<const std::byte>)>& visit) {
-  constexpr std::size_t piece = 512 << 10;  // small enough to stay in cache between two passes over it
-  const std::span<const std::byte> bytes(tensor.data(), tensor.bytes());
-  for (std::size_t done = 0; done < bytes.size(); done += piece) {
-    visit(bytes.subspan(done, std::min(piece, bytes.size() - done)));
-  }
-}
-
-void visit_copies(const Value& tensor, std::vector<std::byte>& buffer,
-                  const std::function<void(std::span<const std::byte>)>& visit) {
-  if (tensor.bytes() <= buffer.size()) {
-    copy_to_host("write_tensors", tensor, buffer.data(), static_cast<std::size_t>(tensor.numel()), tensor.dtype);
-    visit(std::span(buffer).first(tensor.bytes()));
-    return;
-  }
-  int axis = 0;
-  while (tensor.shape[axis] == 1) ++axis;
-  const std::int64_t size = tensor.shape[axis];
-  visit_copies(narrow(tensor, axis, 0, size / 2), buffer, visit);
-  visit_copies(narrow(tensor, axis, size / 2, size - size / 2), buffer, visit);
 }
 
 }  // namespace
@@ -86,7 +61,7 @@ void OutputFile::append(std::string_view bytes) {
   overwrite(size_, bytes);
   size_ += bytes.size();
 #ifdef __linux__
-  // The disk starts while we go on writing, which leaves `commit` little to wait for.
+  // The disk starts while the rest is written, which leaves `commit` little to wait for.
   if (size_ - queued_ >= 8 << 20) {
     ::sync_file_range(descriptor_.get(), static_cast<off_t>(queued_), static_cast<off_t>(size_ - queued_),
                       SYNC_FILE_RANGE_WRITE);
@@ -105,11 +80,12 @@ void OutputFile::overwrite(std::uint64_t position, std::string_view bytes) const
 }
 
 void OutputFile::commit() {
+  const std::string folder = directory_ + ".";  // now, since nothing may throw after the rename
   if (::fsync(descriptor_.get()) != 0) reject_with_errno();
   if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) reject_with_errno();
   temporary_.clear();
   // Not every file system can sync a directory, and by now the new file is whole and in place.
-  const Descriptor directory(::open((directory_ + ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const Descriptor directory(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (directory.get() >= 0) ::fsync(directory.get());
 }
 
@@ -132,16 +108,6 @@ void create_folders(std::string_view caller, const std::string& path) {
     if (::access((path + "/.").c_str(), W_OK) != 0) reject_with_errno();
   } catch (const FileFault& fault) {
     fail(caller, "cannot write in the folder ", printable(path), ": ", fault.what());
-  }
-}
-
-void for_each_piece(const Value& tensor, const std::function<void(std::span<const std::byte>)>& visit) {
-  if (tensor.numel() == 0) return;
-  if (tensor.device().is_cpu() && tensor.is_contiguous()) {
-    visit_in_place(tensor, visit);
-  } else {
-    std::vector<std::byte> buffer(std::min<std::size_t>(tensor.bytes(), 4 << 20));
-    visit_copies(tensor, buffer, visit);
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -47,9 +46,5 @@ class OutputFile {
   std::uint64_t size_ = 0;
   std::uint64_t queued_ = 0;  ///< how much of the file the disk has been asked to take
 };
-
-/// Shows a tensor's elements to `visit` in row-major order, a few megabytes at most at a time, so that neither a view
-/// nor a tensor on a GPU is ever copied whole.
-void for_each_piece(const Value& tensor, const std::function<void(std::span<const std::byte>)>& visit);
 
 }  // namespace kindling::detail

@@ -41,7 +41,4 @@ void reject_lookalikes(const std::string& path, const InputFile& file);
 /// Whether `path` ends in `extension`, which is in lower case, in either case.
 bool has_extension(std::string_view path, std::string_view extension);
 
-/// "Tensor", "IntTensor" or "BoolTensor".
-const char* tensor_type_name(Kind kind);
-
 }  // namespace kindling::detail

@@ -6,6 +6,7 @@
 
 #include "src/files/formats.hpp"
 #include "src/files/json_elements.hpp"
+#include "src/files/pieces.hpp"
 
 namespace kindling::detail {
 namespace {

@@ -64,9 +64,4 @@ using SizeList = std::optional<std::vector<std::uint64_t>>;
 /// than `max_rank` at most.
 void take_sizes(JsonPath path, const JsonToken& token, SizeList& sizes);
 
-void require_utf8(std::string_view text);
-
-/// A JSON string, with its quotes. Rejects text that is not UTF-8.
-std::string json_string(std::string_view text);
-
 }  // namespace kindling::detail

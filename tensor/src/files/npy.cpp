@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "src/files/formats.hpp"
+#include "src/files/pieces.hpp"
 
 namespace kindling::detail {
 namespace {
@@ -196,8 +197,7 @@ std::string array_header(std::string_view name, const Layout& layout) {
   if (layout.dtype == DType::bf16) {
     reject(printable(name), " is bf16, for which NumPy has no type; cast it to f32, or use .safetensors");
   }
-  std::string sizes;
-  for (const std::int64_t size : layout.shape) sizes += concat(sizes.empty() ? "" : ", ", size);
+  const std::string sizes = listed(layout.shape);
   std::string dict = concat("{'descr': '", size_of(layout.dtype) == 1 ? '|' : '<', type_code(layout.dtype),
                             "', 'fortran_order': False, 'shape': (", sizes, layout.rank() == 1 ? "," : "", "), }");
 

@@ -3,6 +3,7 @@
 #include "src/files/formats.hpp"
 #include "src/files/json_syntax.hpp"
 #include "src/files/npy.hpp"
+#include "src/files/pieces.hpp"
 #include "src/files/seal.hpp"
 #include "src/files/zip.hpp"
 

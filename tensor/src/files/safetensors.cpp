@@ -6,10 +6,11 @@
 #include <optional>
 #include <vector>
 
-#include "kindling/hardware.hpp"
+#include "kindling/detail/hardware.hpp"
 #include "src/files/formats.hpp"
 #include "src/files/json_syntax.hpp"
 #include "src/files/mapping.hpp"
+#include "src/files/pieces.hpp"
 #include "src/files/seal.hpp"
 
 namespace kindling::detail {

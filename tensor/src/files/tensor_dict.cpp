@@ -1,5 +1,6 @@
 #include "kindling/tensor_dict.hpp"
 
+#include "kindling/detail/dispatch.hpp"
 #include "src/files/formats.hpp"
 
 namespace kindling {
@@ -7,14 +8,9 @@ namespace kindling {
 using detail::fail;
 using detail::printable;
 
-const char* detail::tensor_type_name(Kind kind) {
-  if (kind == Kind::floating) return "Tensor";
-  return kind == Kind::integer ? "IntTensor" : "BoolTensor";
-}
-
 void TensorDict::set(std::string name, const Value& value) {
   if (!value.defined()) fail("TensorDict::set", "the tensor for ", printable(name), " is undefined");
-  Value detached(static_cast<const Array&>(value));
+  Value detached(static_cast<const detail::Array&>(value));
   if (const auto found = positions_.find(name); found != positions_.end()) {
     entries_[found->second].second = std::move(detached);
   } else {

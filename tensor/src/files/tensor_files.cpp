@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "kindling/detail/dispatch.hpp"
 #include "src/files/formats.hpp"
 
 namespace kindling {
@@ -23,11 +24,10 @@ constexpr Format formats[] = {
 };
 
 const Format& format_of(std::string_view path) {
-  std::string known;
   for (const Format& format : formats) {
     if (has_extension(path, format.extension)) return format;
-    known.append(known.empty() ? "" : ", ").append(format.extension);
   }
+  const std::string known = listed(formats, [](const Format& format) { return format.extension; });
   reject("the extension picks the format, and must be one of ", known);
 }
 

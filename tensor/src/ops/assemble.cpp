@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kindling/detail/building_blocks.hpp"
+#include "kindling/detail/geometry.hpp"
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/ops.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 Value repeat_axis(std::string_view who, const Value& x, int axis, std::int64_t count, bool each) {
   if (count < 0) fail(who, "cannot repeat ", count, " times");
   const Shape shape = with_size(x.shape, axis, checked_multiply(who, x.shape[axis], count));
-  Layout::dense(shape, x.dtype, who);
+  check_shape(who, shape, x.dtype);
   const int cut = each ? axis + 1 : axis;
   const std::int64_t before = x.shape.between(0, cut).numel();
   const std::int64_t after = x.shape.between(cut, x.rank()).numel();
@@ -144,7 +145,7 @@ Value diag(const Value& x, std::int64_t diagonal) {
   if (x.rank() == 2) return slice(flatten(x, 0, 1), diagonal_region(x.shape[0], x.shape[1], diagonal));
   if (x.rank() != 1) fail("diag", "needs a vector or a matrix, and got shape ", x.shape);
   const std::int64_t size = checked_add("diag", x.shape[0], checked_multiply("diag", diagonal, diagonal < 0 ? -1 : 1));
-  const Value zeros = expand(full_like(x, {}, 0), {checked_multiply("diag", size, size)});
+  const Value zeros = filled_view(x, {checked_multiply("diag", size, size)}, 0);
   return reshape(slice_put(zeros, diagonal_region(size, size, diagonal), x), {size, size});
 }
 

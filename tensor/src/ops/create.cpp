@@ -2,6 +2,7 @@
 
 #include "kindling/backend.hpp"
 #include "kindling/detail/building_blocks.hpp"
+#include "kindling/detail/geometry.hpp"
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/ops/arithmetic.hpp"
 #include "kindling/ops/compare.hpp"
@@ -12,7 +13,7 @@ namespace {
 Backend* backend_for(const TensorOptions& options) { return &options.device.value_or(Device::cpu()).backend(); }
 
 IntTensor count_up(std::string_view who, std::int64_t count, Backend* backend) {
-  Layout::dense({count}, DType::i64, who);
+  check_shape(who, {count}, DType::i64);
   return IntTensor(dispatch({OpId::arange, attr::Creation{{count}, DType::i64}}, {}, backend)[0]);
 }
 

@@ -83,7 +83,7 @@ Value fill_bins(const IntTensor& x, const Value& weights, std::int64_t minlength
 }  // namespace
 }  // namespace detail
 
-IntTensor one_hot(const IntTensor& labels, std::int64_t classes) {
+IntTensor one_hot(const IntTensor& labels, Dim classes) {
   if (classes < -1) detail::fail("one_hot", "the number of classes is ", classes, "; give one, or -1 to infer it");
   if (classes == -1) {
     detail::forbid_while_recording("one_hot", "a shape that depends on the data is not possible", "give the classes");
@@ -94,12 +94,12 @@ IntTensor one_hot(const IntTensor& labels, std::int64_t classes) {
   return (checked.unsqueeze(-1) == IntTensor(detail::iota(labels.raw(), classes))).to_int();
 }
 
-IntTensor bincount(const IntTensor& x, std::int64_t minlength) {
+IntTensor bincount(const IntTensor& x, Dim minlength) {
   return IntTensor(
       detail::fill_bins(x, IntTensor::ones({}, {.device = x.device()}).expand(x.shape()).raw(), minlength));
 }
 
-Tensor bincount(const IntTensor& x, const Tensor& weights, std::int64_t minlength) {
+Tensor bincount(const IntTensor& x, const Tensor& weights, Dim minlength) {
   return Tensor(detail::fill_bins(x, weights.raw(), minlength));
 }
 

@@ -76,7 +76,7 @@ BoolTensor bernoulli(const Tensor& probabilities, const Generator& generator) {
   return rand_like(p, {}, generator) < p;
 }
 
-IntTensor multinomial(const Tensor& weights, std::int64_t samples, bool replacement, const Generator& generator) {
+IntTensor multinomial(const Tensor& weights, Dim samples, bool replacement, const Generator& generator) {
   if (weights.dim() < 1 || weights.dim() > 2 || weights.size(-1) == 0) {
     detail::fail("multinomial", "the weights have shape ", weights.shape(), ", not [classes] or [rows, classes]");
   }
@@ -86,7 +86,7 @@ IntTensor multinomial(const Tensor& weights, std::int64_t samples, bool replacem
   }
   const Tensor w = weights.detach().cast(DType::f64);
   detail::check(((w >= 0) & isfinite(w)).raw(), "multinomial: a weight is negative, infinite or NaN");
-  detail::check(((w > 0).sum(-1) >= (replacement ? 1 : samples)).raw(),
+  detail::check(((w > 0).sum(-1) >= (replacement ? 1 : std::int64_t{samples})).raw(),
                 "multinomial: a row has too few weights above zero for the samples asked for");
   if (!replacement) {
     // Each class runs an exponential clock at its own rate; the order in which they ring is the order of the draws.

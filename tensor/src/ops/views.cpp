@@ -147,7 +147,7 @@ std::vector<Value> chunk(const Value& x, std::int64_t chunks, std::int64_t axis)
 
 Value spread_along(const Value& positions, const Shape& shape, int axis) {
   const std::int64_t count = positions.numel();
-  return expand(reshape(positions, with_size(repeated(shape.size(), 1), axis, count)), with_size(shape, axis, count));
+  return expand(reshape(positions, ones_but(shape.size(), axis, count)), with_size(shape, axis, count));
 }
 
 std::vector<Value> meshgrid(const std::vector<Value>& vectors) {

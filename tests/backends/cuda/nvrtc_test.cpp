@@ -8,7 +8,7 @@
 #include "capture/recorder.hpp"
 #include "cuda/jit/compiler.hpp"
 #include "cuda/jit/program.hpp"
-#include "kindling/hardware.hpp"
+#include "kindling/detail/hardware.hpp"
 #include "kindling/nn/linear.hpp"
 #include "kindling/ops.hpp"
 #include "src/elementwise_ops.hpp"

@@ -14,7 +14,7 @@ namespace kindling::data {
 struct CsvOptions {
   std::optional<char> separator = std::nullopt;
   std::optional<char> decimal = std::nullopt;             ///< '.' or ','
-  std::optional<bool> header = std::nullopt;              ///< without one the columns are `column_1` and so on
+  std::optional<StrictBool> header = std::nullopt;        ///< without one the columns are `column_1` and so on
   std::optional<std::int64_t> first_line = std::nullopt;  ///< of the table, header included, counted from 1
   std::optional<std::int64_t> last_line = std::nullopt;   ///< of the table, which then has no totals or notes
   std::vector<std::int64_t> skip_lines = {};              ///< rows to leave out, such as units or totals

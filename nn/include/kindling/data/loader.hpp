@@ -45,13 +45,13 @@ struct Shard {
 
 struct LoaderOptions {
   Dim batch_size = 1;
-  bool shuffle = false;                              ///< into a new order in each epoch
-  bool drop_last = false;                            ///< whether to leave out a last batch that is short
+  bool shuffle = false;    ///< into a new order in each epoch
+  int num_workers = 1;     ///< threads that make a dataset's batches; with 0 the loop makes each as it needs it
+  bool drop_last = false;  ///< whether to leave out a last batch that is short
   std::optional<Device> device = std::nullopt;       ///< of the batches; by default that of the data
   std::optional<std::uint64_t> seed = std::nullopt;  ///< of the shuffling; by default drawn from `default_generator()`
-  int num_workers = 1;      ///< threads that make a dataset's batches; with 0 the loop makes each as it needs it
-  int prefetch_factor = 2;  ///< how many batches each of them may be ahead of the loop
-  Shard shard = {};         ///< `batch_size` counts the samples of all shards together
+  int prefetch_factor = 2;                           ///< how many batches each worker may be ahead of the loop
+  Shard shard = {};                                  ///< `batch_size` counts the samples of all shards together
 };
 
 /// A `Loader` of any tensors, or of any dataset.

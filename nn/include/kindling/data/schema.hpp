@@ -7,11 +7,13 @@
 
 namespace kindling::data {
 
+/// What the cells of a column hold.
 enum class ColumnType : std::uint8_t { number, boolean, text };
 
 /// "number", "boolean" or "text".
 std::string to_string(ColumnType type);
 
+/// What a `Schema` fixes of one column.
 struct ColumnSchema {
   std::string name;
   ColumnType type = ColumnType::number;

@@ -12,6 +12,7 @@
 
 #include "kindling/data/dataset.hpp"
 #include "kindling/data/table.hpp"
+#include "kindling/detail/fail.hpp"
 
 namespace kindling {
 namespace data {
@@ -24,7 +25,10 @@ class Subset {
       : whole_(std::move(whole)), positions_(std::move(positions)) {}
 
   std::int64_t size() const { return std::ssize(positions_); }
-  detail::SampleOf<D> operator[](std::int64_t i) const { return (*whole_)[positions_.at(i)]; }
+  detail::SampleOf<D> operator[](std::int64_t i) const {
+    if (i < 0 || i >= size()) detail::fail("Subset", "there is no sample ", i, " among ", size());
+    return (*whole_)[positions_[static_cast<std::size_t>(i)]];
+  }
   /// Where its samples are in the whole.
   const std::vector<std::int64_t>& positions() const { return positions_; }
 

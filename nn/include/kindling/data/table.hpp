@@ -45,6 +45,7 @@ class Column {
   IntTensor to_int(const FillOptions<std::int64_t>& options = {}) const;
   /// Bools, or the numbers 0 and 1.
   BoolTensor to_bool(const FillOptions<bool>& options = {}) const;
+  /// True for each cell that has no value.
   BoolTensor missing() const;
 
  private:

@@ -21,14 +21,15 @@ Tensor elu(const Tensor& x, double alpha = 1);
 /// `elu` with the scale and `alpha` at which a standard normal input keeps its mean and variance.
 Tensor selu(const Tensor& x);
 
+/// Whether `gelu` uses the error function, or its approximation by `tanh`.
 enum class Approximate : std::uint8_t { none, tanh };
 
-struct GeluOptions {
+struct GELUOptions {
   Approximate approximate = Approximate::none;
 };
 
 /// `x` times the standard normal distribution function of `x`.
-Tensor gelu(const Tensor& x, const GeluOptions& options = {});
+Tensor gelu(const Tensor& x, const GELUOptions& options = {});
 
 /// `x * sigmoid(x)`.
 Tensor silu(const Tensor& x);
@@ -55,7 +56,7 @@ namespace nn {
 using kindling::Approximate;
 using kindling::elu;
 using kindling::gelu;
-using kindling::GeluOptions;
+using kindling::GELUOptions;
 using kindling::glu;
 using kindling::hardswish;
 using kindling::leaky_relu;
@@ -69,23 +70,33 @@ using kindling::softplus;
 using kindling::SoftplusOptions;
 using kindling::tanh;
 
+}  // namespace nn
+
+namespace detail {
+
 /// The module of a function that has no options.
 template <Tensor (*Function)(const Tensor&)>
-class Activation : public Module {
+class Activation : public nn::Module {
  public:
   Tensor operator()(const Tensor& x) const { return Function(x); }
 
   KINDLING_FIELDS()
 };
 
-using ReLU = Activation<relu>;
-using Sigmoid = Activation<sigmoid>;
-using Tanh = Activation<tanh>;
-using SELU = Activation<selu>;
-using SiLU = Activation<silu>;
-using Mish = Activation<mish>;
-using Hardswish = Activation<hardswish>;
+}  // namespace detail
 
+namespace nn {
+
+/// The functions of these names, as layers.
+using ReLU = detail::Activation<relu>;
+using Sigmoid = detail::Activation<sigmoid>;
+using Tanh = detail::Activation<tanh>;
+using SELU = detail::Activation<selu>;
+using SiLU = detail::Activation<silu>;
+using Mish = detail::Activation<mish>;
+using Hardswish = detail::Activation<hardswish>;
+
+/// `leaky_relu` as a layer.
 class LeakyReLU : public Module {
  public:
   LeakyReLU() = default;
@@ -115,6 +126,7 @@ class PReLU : public Module {
   KINDLING_FIELDS(weight)
 };
 
+/// `elu` as a layer.
 class ELU : public Module {
  public:
   ELU() = default;
@@ -128,19 +140,21 @@ class ELU : public Module {
   double alpha_ = 1;
 };
 
+/// `gelu` as a layer.
 class GELU : public Module {
  public:
   GELU() = default;
-  explicit GELU(const GeluOptions& options) : options_(options) {}
+  explicit GELU(const GELUOptions& options) : options_(options) {}
 
   Tensor operator()(const Tensor& x) const { return gelu(x, options_); }
 
   KINDLING_FIELDS()
 
  private:
-  GeluOptions options_;
+  GELUOptions options_;
 };
 
+/// `softplus` as a layer.
 class Softplus : public Module {
  public:
   Softplus() = default;
@@ -154,6 +168,7 @@ class Softplus : public Module {
   SoftplusOptions options_;
 };
 
+/// `glu` as a layer.
 class GLU : public Module {
  public:
   GLU() = default;

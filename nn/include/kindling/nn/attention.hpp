@@ -36,6 +36,7 @@ struct WeightAndBias {
   std::optional<Tensor> bias = std::nullopt;
 };
 
+/// The four projections of `multi_head_attention`.
 struct MultiheadWeights {
   WeightAndBias query = {}, key = {}, value = {}, output = {};
 };
@@ -72,8 +73,8 @@ class MultiheadAttention : public Module {
   MultiheadWeights weights() const;
 
   /// The three input projections, one above the other; or if their inputs differ in width, apart.
-  std::optional<Parameter> in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight;
-  std::optional<Parameter> in_proj_bias;
+  OptionalCell<Parameter> in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight;
+  OptionalCell<Parameter> in_proj_bias;
   Linear out_proj;
   KINDLING_FIELDS(in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias, out_proj)
 

@@ -40,27 +40,35 @@ struct BatchNormOptions {
   bool track_running_stats = true;  ///< if not, evaluation uses the batch's statistics too
 };
 
-/// `batch_norm` that follows the module's mode. `BatchNorm1d` takes [n, channels] or [n, channels, length], and
-/// `BatchNorm2d` [n, channels, height, width].
+}  // namespace kindling::nn
+
+namespace kindling::detail {
+
 template <int SpatialAxes>
-class BatchNorm : public Module {
+class BatchNorm : public nn::Module {
  public:
-  explicit BatchNorm(Dim num_features, const BatchNormOptions& options = {});
+  explicit BatchNorm(Dim num_features, const nn::BatchNormOptions& options = {});
 
   Tensor operator()(const Tensor& x) const;
 
-  std::optional<Parameter> weight;
-  std::optional<Parameter> bias;
-  std::optional<State<Tensor>> running_mean;
-  std::optional<State<Tensor>> running_var;
-  std::optional<State<IntTensor>> num_batches_tracked;
+  OptionalCell<Parameter> weight;
+  OptionalCell<Parameter> bias;
+  OptionalCell<State<Tensor>> running_mean;
+  OptionalCell<State<Tensor>> running_var;
+  OptionalCell<State<IntTensor>> num_batches_tracked;
   KINDLING_FIELDS(weight, bias, running_mean, running_var, num_batches_tracked)
 
  private:
-  BatchNormOptions options_;
+  nn::BatchNormOptions options_;
 };
 
-using BatchNorm1d = BatchNorm<1>;
-using BatchNorm2d = BatchNorm<2>;
+}  // namespace kindling::detail
+
+namespace kindling::nn {
+
+/// `batch_norm` that follows the module's mode. `BatchNorm1d` takes [n, channels] or [n, channels, length], and
+/// `BatchNorm2d` [n, channels, height, width].
+using BatchNorm1d = detail::BatchNorm<1>;
+using BatchNorm2d = detail::BatchNorm<2>;
 
 }  // namespace kindling::nn

@@ -49,27 +49,46 @@ Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const std::option
 Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias = std::nullopt,
                         const ConvTransposeOptions& options = {});
 
-/// A convolution as a layer. Weight and bias start uniform within ±1/√(the size of `weight[0]`).
+/// Braces would be read as the stride and then the padding: write `{.stride = {2, 2}}`.
+template <class I>
+Tensor conv2d(const Tensor&, const Tensor&, const std::optional<Tensor>&, std::initializer_list<I>) = delete;
+template <class I>
+Tensor conv_transpose2d(const Tensor&, const Tensor&, const std::optional<Tensor>&, std::initializer_list<I>) = delete;
+
+}  // namespace kindling::nn
+
+namespace kindling::detail {
+
+/// A convolution as a layer.
 template <int SpatialAxes, class Options>
-class Convolution : public Module {
+class Convolution : public nn::Module {
  public:
-  Convolution(Dim in_channels, Dim out_channels, const PerAxis<Dim>& kernel_size, Options options = {});
-  Convolution(Dim in_channels, Dim out_channels, const PerAxis<Dim>& kernel_size, Integer auto stride)
+  Convolution(Dim in_channels, Dim out_channels, const nn::PerAxis<Dim>& kernel_size, Options options = {});
+  Convolution(Dim in_channels, Dim out_channels, const nn::PerAxis<Dim>& kernel_size, Integer auto stride)
       : Convolution(in_channels, out_channels, kernel_size, Options{.stride = stride}) {}
+  /// Braces would be read as the stride and then the padding: write `{.stride = {2, 2}}`.
+  template <class I>
+  Convolution(Dim, Dim, const nn::PerAxis<Dim>&, std::initializer_list<I>) = delete;
 
   Tensor operator()(const Tensor& x) const;
 
   Parameter weight;
-  std::optional<Parameter> bias;
+  OptionalCell<Parameter> bias;
   KINDLING_FIELDS(weight, bias)
 
  private:
   Options options_;
 };
 
-using Conv1d = Convolution<1, ConvOptions>;
-using Conv2d = Convolution<2, ConvOptions>;
-using ConvTranspose1d = Convolution<1, ConvTransposeOptions>;
-using ConvTranspose2d = Convolution<2, ConvTransposeOptions>;
+}  // namespace kindling::detail
+
+namespace kindling::nn {
+
+/// The functions as layers: `Conv2d{in_channels, out_channels, kernel_size}`, with options or a stride after that.
+/// `weight` and `bias` start uniform within ±1/√(the size of `weight[0]`).
+using Conv1d = detail::Convolution<1, ConvOptions>;
+using Conv2d = detail::Convolution<2, ConvOptions>;
+using ConvTranspose1d = detail::Convolution<1, ConvTransposeOptions>;
+using ConvTranspose2d = detail::Convolution<2, ConvTransposeOptions>;
 
 }  // namespace kindling::nn

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include "kindling/nn/module.hpp"
@@ -9,7 +8,7 @@ namespace kindling::nn {
 
 struct EmbeddingOptions {
   /// A row that gets no gradient. A negative one counts from the end.
-  std::optional<std::int64_t> padding_idx = std::nullopt;
+  std::optional<Dim> padding_idx = std::nullopt;
 };
 
 /// The rows of `weight` [rows, features] at `indices` […], as […, features]. An index out of range is an error.

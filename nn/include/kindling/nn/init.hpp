@@ -10,6 +10,11 @@
 
 namespace kindling::nn::init {
 
+/// A `Parameter`, and no tensor: that would convert to a new cell, and stay as it was.
+struct Target : Parameter {
+  Target(const Parameter& parameter) : Parameter(parameter) {}
+};
+
 /// What follows a layer. `linear` stands for nothing, after a convolution too.
 enum class Nonlinearity : std::uint8_t { linear, sigmoid, tanh, relu, leaky_relu, selu };
 
@@ -28,17 +33,17 @@ struct KaimingOptions {
 // NOLINTBEGIN(readability-identifier-naming): as in PyTorch, a final underscore says that the argument changes
 
 /// Mean 0 and standard deviation `gain / √fan`. These and the next three throw on fewer than two axes.
-void kaiming_uniform_(const Parameter& weight, const KaimingOptions& options = {},
+void kaiming_uniform_(const Target& weight, const KaimingOptions& options = {},
                       const Generator& generator = default_generator());
-void kaiming_normal_(const Parameter& weight, const KaimingOptions& options = {},
+void kaiming_normal_(const Target& weight, const KaimingOptions& options = {},
                      const Generator& generator = default_generator());
 
 /// Mean 0 and standard deviation `gain * √(2 / (fan_in + fan_out))`.
-void xavier_uniform_(const Parameter& weight, double gain = 1, const Generator& generator = default_generator());
-void xavier_normal_(const Parameter& weight, double gain = 1, const Generator& generator = default_generator());
+void xavier_uniform_(const Target& weight, double gain = 1, const Generator& generator = default_generator());
+void xavier_normal_(const Target& weight, double gain = 1, const Generator& generator = default_generator());
 
 /// `gain` times a matrix [out, all the rest] with orthonormal rows, or columns if it has fewer of those.
-void orthogonal_(const Parameter& weight, double gain = 1, const Generator& generator = default_generator());
+void orthogonal_(const Target& weight, double gain = 1, const Generator& generator = default_generator());
 
 struct TruncNormalOptions {
   double mean = 0;
@@ -48,7 +53,7 @@ struct TruncNormalOptions {
 };
 
 /// A normal distribution, restricted to [a, b]. Throws if all of that is more than six deviations from the mean.
-void trunc_normal_(const Parameter& weight, const TruncNormalOptions& options = {},
+void trunc_normal_(const Target& weight, const TruncNormalOptions& options = {},
                    const Generator& generator = default_generator());
 
 // NOLINTEND(readability-identifier-naming)

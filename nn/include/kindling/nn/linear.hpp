@@ -21,7 +21,7 @@ class Linear : public Module {
   Tensor operator()(const Tensor& x) const;
 
   Parameter weight;
-  std::optional<Parameter> bias;
+  OptionalCell<Parameter> bias;
   KINDLING_FIELDS(weight, bias)
 };
 

@@ -35,8 +35,8 @@ class LayerNorm : public Module {
 
   Tensor operator()(const Tensor& x) const { return layer_norm(x, shape_, weight, bias, eps_); }
 
-  std::optional<Parameter> weight;
-  std::optional<Parameter> bias;
+  OptionalCell<Parameter> weight;
+  OptionalCell<Parameter> bias;
   KINDLING_FIELDS(weight, bias)
 
  private:
@@ -56,7 +56,7 @@ class RMSNorm : public Module {
 
   Tensor operator()(const Tensor& x) const { return rms_norm(x, shape_, weight, eps_); }
 
-  std::optional<Parameter> weight;
+  OptionalCell<Parameter> weight;
   KINDLING_FIELDS(weight)
 
  private:
@@ -76,8 +76,8 @@ class GroupNorm : public Module {
 
   Tensor operator()(const Tensor& x) const { return group_norm(x, groups_, weight, bias, eps_); }
 
-  std::optional<Parameter> weight;
-  std::optional<Parameter> bias;
+  OptionalCell<Parameter> weight;
+  OptionalCell<Parameter> bias;
   KINDLING_FIELDS(weight, bias)
 
  private:

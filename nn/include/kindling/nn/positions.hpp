@@ -21,6 +21,7 @@ Tensor sinusoidal_positions(const Tensor& x, const IntTensor& positions, const P
 Tensor rotary_positions(const Tensor& x, const PositionOptions& options = {});
 Tensor rotary_positions(const Tensor& x, const IntTensor& positions, const PositionOptions& options = {});
 
+/// `sinusoidal_positions` as a layer.
 class SinusoidalPositions : public Module {
  public:
   SinusoidalPositions() = default;
@@ -37,6 +38,7 @@ class SinusoidalPositions : public Module {
   PositionOptions options_;
 };
 
+/// `rotary_positions` as a layer.
 class RotaryPositions : public Module {
  public:
   RotaryPositions() = default;

@@ -6,6 +6,7 @@
 
 #include <optional>
 #include <tuple>
+#include <type_traits>
 #include <vector>
 
 #include "kindling/nn/init.hpp"
@@ -30,19 +31,21 @@ struct FirstLSTMState : std::optional<LSTMState> {
 /// GRU's as reset, update and new.
 template <class T>
 struct GateWeights {
+  using Optional = std::conditional_t<std::is_same_v<T, Parameter>, OptionalCell<T>, std::optional<T>>;
+
   T weight_ih = {};  ///< [gates · hidden, features]
   T weight_hh = {};  ///< [gates · hidden, hidden]
-  std::optional<T> bias_ih = std::nullopt;
-  std::optional<T> bias_hh = std::nullopt;
+  Optional bias_ih = std::nullopt;
+  Optional bias_hh = std::nullopt;
 };
 
 using RecurrentWeights = GateWeights<Tensor>;
 
 struct UnrollOptions {
+  Nonlinearity nonlinearity = Nonlinearity::tanh;  ///< of `rnn`: tanh or relu
   bool batch_first = false;
   double dropout = 0;          ///< between layers
   bool bidirectional = false;  ///< each layer's weights are then followed by those of its reverse direction
-  Nonlinearity nonlinearity = Nonlinearity::tanh;  ///< of `rnn`: tanh or relu
 };
 
 /// These give the last layer's h at every step, and each layer's last state.
@@ -76,7 +79,13 @@ struct GRUOptions {
   bool bidirectional = false;
 };
 
-using LSTMOptions = GRUOptions;
+struct LSTMOptions {
+  Dim num_layers = 1;
+  bool bias = true;
+  bool batch_first = false;
+  double dropout = 0;
+  bool bidirectional = false;
+};
 
 struct RNNCellOptions {
   bool bias = true;
@@ -87,7 +96,9 @@ struct GRUCellOptions {
   bool bias = true;
 };
 
-using LSTMCellOptions = GRUCellOptions;
+struct LSTMCellOptions {
+  bool bias = true;
+};
 
 /// What `RNN`, `GRU` and `LSTM` share. Every parameter starts uniform within ±1/√hidden_size.
 class RNNBase : public Module {
@@ -138,6 +149,7 @@ class RNNCellBase : public Module, public GateWeights<Parameter> {
   RNNCellBase(const char* who, int gates, Dim input_size, Dim hidden_size, bool bias);
 };
 
+/// `h = cell(x, h);`
 class RNNCell : public RNNCellBase {
  public:
   RNNCell(Dim input_size, Dim hidden_size, const RNNCellOptions& options = {});
@@ -147,11 +159,13 @@ class RNNCell : public RNNCellBase {
   Nonlinearity nonlinearity_;
 };
 
+/// `h = cell(x, h);`
 struct GRUCell : RNNCellBase {
   GRUCell(Dim input_size, Dim hidden_size, const GRUCellOptions& options = {});
   Tensor operator()(const Tensor& x, const std::optional<Tensor>& h = std::nullopt) const;
 };
 
+/// `std::tie(h, c) = cell(x, {h, c});`
 struct LSTMCell : RNNCellBase {
   LSTMCell(Dim input_size, Dim hidden_size, const LSTMCellOptions& options = {});
   LSTMState operator()(const Tensor& x, const FirstLSTMState& state = {}) const;

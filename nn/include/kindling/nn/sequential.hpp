@@ -72,6 +72,7 @@ class Sequential : public Module {
     (append(std::move(layers)), ...);
   }
 
+  /// Adds a module or a function at the end.
   template <class Layer>
   void append(Layer layer) {
     static_assert(detail::Layer<Layer>,

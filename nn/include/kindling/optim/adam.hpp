@@ -36,7 +36,7 @@ class Adam : public Optimizer {
  private:
   void update_alike(std::span<const Update> updates, const Tensor& lr);
 
-  attr::Adam settings_;
+  detail::attr::Adam settings_;
   std::vector<State<Tensor>> exp_avg_ = add_state("exp_avg");
   std::vector<State<Tensor>> exp_avg_sq_ = add_state("exp_avg_sq");
   std::vector<State<IntTensor>> step_ = add_counter("step");

@@ -4,6 +4,7 @@
 
 namespace kindling::optim {
 
+/// What `clip_grad_norm` returns.
 struct Clipped {
   Gradients gradients;
   Tensor norm;  ///< before clipping, of rank 0

@@ -10,6 +10,7 @@
 
 namespace kindling::optim {
 
+/// How L-BFGS picks the length of a step. With `none`, the rate decides.
 enum class LineSearch : std::uint8_t { none, strong_wolfe };
 
 struct LBFGSOptions {

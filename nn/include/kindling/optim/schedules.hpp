@@ -36,6 +36,7 @@ struct CosineAnnealingLROptions {
 /// Falls along a cosine to `eta_min` at step `t_max`, and follows it up again afterwards.
 Schedule cosine_annealing_lr(double lr, std::int64_t t_max, const CosineAnnealingLROptions& options = {});
 
+/// The curve along which `one_cycle_lr` rises and falls.
 enum class AnnealStrategy : std::uint8_t { cos, linear };
 
 struct OneCycleLROptions {

@@ -68,8 +68,10 @@ struct FitOptions {
   distributed::ProcessGroup* group = nullptr;  ///< the processes that train together
 };
 
+/// Why `fit` returned.
 enum class Outcome : std::uint8_t { finished, stopped_early, interrupted };
 
+/// What `fit` returns.
 struct FitResult {
   Outcome outcome = Outcome::finished;
   std::int64_t epochs = 0;      ///< that are complete

@@ -7,6 +7,7 @@
 
 namespace kindling::train {
 
+/// One number under its name, such as an epoch's loss.
 struct Reading {
   std::string name;
   double value = 0;

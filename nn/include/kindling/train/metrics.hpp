@@ -17,6 +17,7 @@ class Metric : public nn::Module {
  public:
   /// The value over all updates since `reset`, in f64 on the CPU. With no updates a mean is NaN.
   Tensor compute() const;
+  /// Forgets all updates.
   void reset();
 
   const std::string& name() const { return name_; }

@@ -27,6 +27,7 @@ class ProgressBar {
   /// Ends a line that was left unfinished.
   ~ProgressBar();
 
+  /// Counts steps, and draws the bar if that is due.
   void advance(std::int64_t steps = 1);
   /// Stops the clock until the next `advance`, and erases an unfinished line, so that other code can print.
   void pause();

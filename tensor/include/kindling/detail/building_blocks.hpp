@@ -30,6 +30,10 @@ inline Tensor widened(const Tensor& x) { return widened(x.raw()); }
 
 /// A new tensor with the dtype and device of `model`.
 Value full_like(const Array& model, const Shape& shape, Scalar value);
+/// The same as a view of one element.
+inline Value filled_view(const Array& model, const Shape& shape, Scalar value) {
+  return expand(full_like(model, {}, value), shape);
+}
 /// 0, 1, 2 … as i64 on the device of `model`.
 Value iota(const Array& model, std::int64_t count);
 /// The operand as a tensor with the dtype of `model`.

@@ -27,6 +27,9 @@ bool is_decomposed(const Op& op, Inputs inputs);
 /// Throws, in the name of `who`, if the array is undefined or a placeholder that outlived its recording.
 void check_usable(std::string_view who, const Array& array);
 
+/// "Tensor", "IntTensor" or "BoolTensor".
+const char* tensor_type_name(Kind kind);
+
 /// A host number as an input for an op on tensors of `dtype`. Throws, in the name of `who`, if it does not fit.
 Value make_scalar(std::string_view who, Scalar number, DType dtype);
 /// Writes one element of `dtype`. Throws likewise.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -18,12 +19,30 @@ std::string concat(const Parts&... parts) {
       text += part;
     } else if constexpr (std::is_arithmetic_v<Part>) {
       text += to_string(Scalar(part));
+    } else if constexpr (std::is_convertible_v<Part, std::int64_t>) {  // a Dim
+      text += to_string(Scalar(std::int64_t{part}));
     } else {
       text += to_string(part);
     }
   };
   (append(parts), ...);
   return text;
+}
+
+/// Joins the items, or what `project` makes of them, with commas.
+template <class Items, class Projection>
+std::string listed(const Items& items, const Projection& project) {
+  std::string text;
+  for (bool is_first = true; const auto& item : items) {
+    text += concat(is_first ? "" : ", ", project(item));
+    is_first = false;
+  }
+  return text;
+}
+
+template <class Items>
+std::string listed(const Items& items) {
+  return listed(items, [](const auto& item) { return item; });
 }
 
 /// Throws an `Error` that reads "who: parts…".

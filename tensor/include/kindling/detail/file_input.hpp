@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "kindling/detail/escaping.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/value.hpp"
 
@@ -30,9 +31,6 @@ template <class... Parts>
 
 /// Rejects with the system's words for `errno`.
 [[noreturn]] void reject_with_errno();
-
-/// Text from a file, made safe for a message: control characters and broken UTF-8 escaped, and cut short if long.
-std::string printable(std::string_view text);
 
 /// A dense layout for the sizes that a file gives `what`. Rejects them if they are too many or too large.
 Layout checked_layout(std::string_view what, std::span<const std::uint64_t> sizes, DType dtype);

@@ -24,6 +24,12 @@ inline Shape with_size(Shape shape, int axis, std::int64_t size) {
   return shape;
 }
 
+/// A shape that is 1 on all axes but one.
+inline Shape ones_but(int rank, int axis, std::int64_t size) { return with_size(repeated(rank, 1), axis, size); }
+
+/// Throws unless a tensor can have this shape.
+inline void check_shape(std::string_view who, const Shape& shape, DType dtype) { Layout::dense(shape, dtype, who); }
+
 /// The axis counted from the front. As in PyTorch, rank 0 answers to axes 0 and -1.
 int resolve_axis(std::string_view who, std::int64_t axis, const Shape& shape);
 /// The same for an axis that is about to be inserted.

@@ -49,6 +49,12 @@ struct OpInfo {
 
 const OpInfo& info(OpId id);
 
+/// Whether two runs of one function asked for the same op. A `CustomOp` that the function makes is a new one each time,
+/// so it is known by its name.
+inline bool is_same_op(const Op& a, const Op& b) {
+  return a.id == OpId::custom && b.id == OpId::custom ? a.name() == b.name() : a == b;
+}
+
 /// Checks the inputs against the table, and gives the outputs with their layouts but no storage. A reshape that cannot
 /// be a view gives no output.
 Values infer(const Op& op, Inputs inputs);

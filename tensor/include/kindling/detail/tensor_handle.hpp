@@ -24,6 +24,9 @@ template <Kind K>
 class HostData {
  public:
   HostData(std::initializer_list<Number<K>> numbers) : numbers_(numbers.begin(), numbers.end()) {}
+  /// Nested braces would lose their axes: give the numbers in one list, and then the shape.
+  template <class = void>
+  HostData(std::initializer_list<std::initializer_list<double>>) = delete;
   HostData(const std::vector<bool>& bools) : numbers_(bools.begin(), bools.end()) {}
   template <HostRange<K> R>
   HostData(const R& range) : elements_({std::data(range), std::size(range), dtype_of<RangeElement<R>>}) {}
@@ -58,7 +61,8 @@ class TensorHandle : public TensorMethods<T, T, K> {
   explicit TensorHandle(Value&& value) : data_(std::move(value)) { check_kind(); }
 
   bool defined() const { return data_.defined(); }
-  const Shape& shape() const { return data_.shape; }
+  const Shape& shape() const& { return data_.shape; }
+  Shape shape() const&& { return data_.shape; }
   DType dtype() const { return data_.dtype; }
   Device device() const { return data_.device(); }
   /// The tensor with its kind erased, as backends see it.
@@ -97,10 +101,8 @@ class TensorHandle : public TensorMethods<T, T, K> {
     return T(detail::full(shape, value, K, options));
   }
   /// The identity matrix.
-  static T eye(std::int64_t size, const Options& options = {}) { return eye(size, size, options); }
-  static T eye(std::int64_t rows, std::int64_t columns, const Options& options = {}) {
-    return T(detail::eye(rows, columns, K, options));
-  }
+  static T eye(Dim size, const Options& options = {}) { return eye(size, size, options); }
+  static T eye(Dim rows, Dim columns, const Options& options = {}) { return T(detail::eye(rows, columns, K, options)); }
   /// From `start` (or 0) up to but not including `stop`, `step` (or 1) apart.
   static T arange(Number<K> stop, const Options& options = {})
     requires(K != Kind::boolean)
@@ -118,7 +120,7 @@ class TensorHandle : public TensorMethods<T, T, K> {
     return T(detail::arange(start, stop, step, K, options));
   }
   /// `steps` evenly spaced values, both ends included.
-  static T linspace(double start, double stop, std::int64_t steps, const Options& options = {})
+  static T linspace(double start, double stop, Dim steps, const Options& options = {})
     requires is_float
   {
     return T(detail::linspace(start, stop, steps, options));
@@ -149,7 +151,7 @@ class TensorHandle : public TensorMethods<T, T, K> {
     return T(detail::bernoulli(shape, p, K, options, generator));
   }
   /// The numbers below `count`, shuffled.
-  static T randperm(std::int64_t count, const Options& options = {}, const Generator& generator = default_generator())
+  static T randperm(Dim count, const Options& options = {}, const Generator& generator = default_generator())
     requires(K == Kind::integer)
   {
     return T(detail::randperm(count, options, generator));

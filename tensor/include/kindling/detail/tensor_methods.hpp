@@ -75,7 +75,7 @@ class TensorMethods {
   /// The same tensor on another device. It shares the storage if the hardware is the same.
   [[nodiscard]] T to_device(Device device) const { return T(detail::to_device(raw(), device)); }
   /// Converts to another dtype of the same kind.
-  T cast(DType dtype) const { return T(detail::cast(raw(), dtype, K)); }
+  [[nodiscard]] T cast(DType dtype) const { return T(detail::cast(raw(), dtype, K)); }
   /// Without a dtype, a float tensor stays as it is and the others become f32.
   Float to_float(std::optional<DType> dtype = {}) const { return convert<Float>(dtype); }
   /// Floats truncate and saturate, and NaN gives 0. Without a dtype, ints stay as they are and the others become i64.
@@ -94,7 +94,7 @@ class TensorMethods {
     return T(detail::require_grad(raw()));
   }
   /// Whether gradients flow back through this tensor.
-  bool requires_grad() const
+  [[nodiscard]] bool requires_grad() const
     requires is_float
   {
     return static_cast<bool>(raw().edge);
@@ -138,20 +138,16 @@ class TensorMethods {
   T transpose(Dim a = -2, Dim b = -1) const { return T(detail::transpose(raw(), a, b)); }
   T permute(const Axes& axes) const { return T(detail::permute(raw(), axes)); }
   T expand(const Shape& shape) const { return T(detail::expand(raw(), shape)); }
-  T narrow(Dim axis, std::int64_t start, std::int64_t length) const {
-    return T(detail::narrow(raw(), axis, start, length));
-  }
+  T narrow(Dim axis, Dim start, Dim length) const { return T(detail::narrow(raw(), axis, start, length)); }
   T flip(const Axes& axes) const { return T(detail::flip(raw(), axes)); }
-  T unfold(Dim axis, std::int64_t size, std::int64_t step) const { return T(detail::unfold(raw(), axis, size, step)); }
-  std::vector<T> split(std::int64_t size, Dim axis = 0) const { return wrap_all<T>(detail::split(raw(), size, axis)); }
+  T unfold(Dim axis, Dim size, Dim step) const { return T(detail::unfold(raw(), axis, size, step)); }
+  std::vector<T> split(Dim size, Dim axis = 0) const { return wrap_all<T>(detail::split(raw(), size, axis)); }
   std::vector<T> split(const Sizes& sizes, Dim axis = 0) const {
     return wrap_all<T>(detail::split(raw(), sizes, axis));
   }
-  std::vector<T> chunk(std::int64_t chunks, Dim axis = 0) const {
-    return wrap_all<T>(detail::chunk(raw(), chunks, axis));
-  }
+  std::vector<T> chunk(Dim chunks, Dim axis = 0) const { return wrap_all<T>(detail::chunk(raw(), chunks, axis)); }
   T repeat(const Shape& repeats) const { return T(detail::repeat(raw(), repeats)); }
-  T repeat_interleave(std::int64_t repeats, std::optional<Dim> axis = {}) const {
+  T repeat_interleave(Dim repeats, std::optional<Dim> axis = {}) const {
     return T(detail::repeat_interleave(raw(), repeats, axis));
   }
   T repeat_interleave(const Int& repeats, std::optional<Dim> axis = {}) const {
@@ -159,9 +155,9 @@ class TensorMethods {
   }
   T roll(const Axes& shifts, const Axes& axes = {}) const { return T(detail::roll(raw(), shifts, axes)); }
   T pad(const Sizes& padding, const PadOptions& options = {}) const { return T(detail::pad(raw(), padding, options)); }
-  T tril(std::int64_t diagonal = 0) const { return T(triangle(raw(), diagonal, true)); }
-  T triu(std::int64_t diagonal = 0) const { return T(triangle(raw(), diagonal, false)); }
-  T diag(std::int64_t diagonal = 0) const { return T(detail::diag(raw(), diagonal)); }
+  T tril(Dim diagonal = 0) const { return T(triangle(raw(), diagonal, true)); }
+  T triu(Dim diagonal = 0) const { return T(triangle(raw(), diagonal, false)); }
+  T diag(Dim diagonal = 0) const { return T(detail::diag(raw(), diagonal)); }
 
   // NOLINTBEGIN(readability-const-return-type): so that `x[0] = y`, which could not change `x`, does not compile
   const T index(const Indices& indices) const { return T(detail::index(raw(), indices)); }
@@ -173,25 +169,37 @@ class TensorMethods {
   T masked_select(const Bool& mask) const { return T(detail::masked_select(raw(), mask.raw())); }
   Int nonzero() const { return Int(detail::nonzero(raw())); }
 
-  Summed sum(const Axes& axes = {}, bool keepdim = false) const { return reduced<Summed>(OpId::sum, axes, keepdim); }
-  Summed prod(const Axes& axes = {}, bool keepdim = false) const { return reduced<Summed>(OpId::prod, axes, keepdim); }
-  T amax(const Axes& axes = {}, bool keepdim = false) const { return reduced<T>(OpId::amax, axes, keepdim); }
-  T amin(const Axes& axes = {}, bool keepdim = false) const { return reduced<T>(OpId::amin, axes, keepdim); }
+  Summed sum(const Axes& axes = {}, StrictBool keepdim = false) const {
+    return reduced<Summed>(OpId::sum, axes, keepdim);
+  }
+  Summed prod(const Axes& axes = {}, StrictBool keepdim = false) const {
+    return reduced<Summed>(OpId::prod, axes, keepdim);
+  }
+  T amax(const Axes& axes = {}, StrictBool keepdim = false) const { return reduced<T>(OpId::amax, axes, keepdim); }
+  T amin(const Axes& axes = {}, StrictBool keepdim = false) const { return reduced<T>(OpId::amin, axes, keepdim); }
   T max() const { return amax(); }
   T min() const { return amin(); }
-  WithIndices<T> max(Dim axis, bool keepdim = false) const { return pair(extreme(OpId::argmax, raw(), axis, keepdim)); }
-  WithIndices<T> min(Dim axis, bool keepdim = false) const { return pair(extreme(OpId::argmin, raw(), axis, keepdim)); }
+  WithIndices<T> max(Dim axis, StrictBool keepdim = false) const {
+    return pair(extreme(OpId::argmax, raw(), axis, keepdim));
+  }
+  WithIndices<T> min(Dim axis, StrictBool keepdim = false) const {
+    return pair(extreme(OpId::argmin, raw(), axis, keepdim));
+  }
   Int argmax() const { return Int(arg_reduce(OpId::argmax, raw(), {}, false)); }
   Int argmin() const { return Int(arg_reduce(OpId::argmin, raw(), {}, false)); }
-  Int argmax(Dim axis, bool keepdim = false) const { return Int(arg_reduce(OpId::argmax, raw(), axis, keepdim)); }
-  Int argmin(Dim axis, bool keepdim = false) const { return Int(arg_reduce(OpId::argmin, raw(), axis, keepdim)); }
-  Bool any(const Axes& axes = {}, bool keepdim = false) const { return Bool(any_or_all(false, raw(), axes, keepdim)); }
-  Bool all(const Axes& axes = {}, bool keepdim = false) const { return Bool(any_or_all(true, raw(), axes, keepdim)); }
-  Int count_nonzero(const Axes& axes = {}, bool keepdim = false) const { return to_bool().sum(axes, keepdim); }
+  Int argmax(Dim axis, StrictBool keepdim = false) const { return Int(arg_reduce(OpId::argmax, raw(), axis, keepdim)); }
+  Int argmin(Dim axis, StrictBool keepdim = false) const { return Int(arg_reduce(OpId::argmin, raw(), axis, keepdim)); }
+  Bool any(const Axes& axes = {}, StrictBool keepdim = false) const {
+    return Bool(any_or_all(false, raw(), axes, keepdim));
+  }
+  Bool all(const Axes& axes = {}, StrictBool keepdim = false) const {
+    return Bool(any_or_all(true, raw(), axes, keepdim));
+  }
+  Int count_nonzero(const Axes& axes = {}, StrictBool keepdim = false) const { return to_bool().sum(axes, keepdim); }
   Summed cumsum(Dim axis) const { return Summed(scan(OpId::cumsum, raw(), axis)); }
   Summed cumprod(Dim axis) const { return Summed(scan(OpId::cumprod, raw(), axis)); }
 
-  T mean(const Axes& axes = {}, bool keepdim = false) const
+  T mean(const Axes& axes = {}, StrictBool keepdim = false) const
     requires is_float
   {
     return reduced<T>(OpId::mean, axes, keepdim);
@@ -206,12 +214,15 @@ class TensorMethods {
   {
     return T(detail::stddev(raw(), axes, options));
   }
-  T norm(double p = 2, const Axes& axes = {}, bool keepdim = false) const
+  T norm(double p = 2, const Axes& axes = {}, StrictBool keepdim = false) const
     requires is_float
   {
     return T(detail::norm(raw(), p, axes, keepdim));
   }
-  T logsumexp(const Axes& axes = {}, bool keepdim = false) const
+  /// Braces would give `p`, where other reductions take axes: write `norm(2, {1})`.
+  template <class I>
+  T norm(std::initializer_list<I>) const = delete;
+  T logsumexp(const Axes& axes = {}, StrictBool keepdim = false) const
     requires is_float
   {
     return T(detail::logsumexp(raw(), axes, keepdim));
@@ -222,19 +233,19 @@ class TensorMethods {
   {
     return T(detail::median(raw()));
   }
-  WithIndices<T> median(Dim axis, bool keepdim = false) const
+  WithIndices<T> median(Dim axis, StrictBool keepdim = false) const
     requires is_number
   {
     return pair(detail::median(raw(), axis, keepdim));
   }
-  WithIndices<T> sort(Dim axis = -1, bool descending = false) const {
+  WithIndices<T> sort(Dim axis = -1, StrictBool descending = false) const {
     return pair(detail::sort(raw(), axis, descending));
   }
-  Int argsort(Dim axis = -1, bool descending = false) const { return Int(detail::argsort(raw(), axis, descending)); }
-  WithIndices<T> topk(std::int64_t k, const TopkOptions& options = {}) const {
-    return pair(detail::topk(raw(), k, options));
+  Int argsort(Dim axis = -1, StrictBool descending = false) const {
+    return Int(detail::argsort(raw(), axis, descending));
   }
-  WithIndices<T> topk(std::int64_t k, Dim axis, bool largest = true) const { return topk(k, {axis, largest}); }
+  WithIndices<T> topk(Dim k, const TopkOptions& options = {}) const { return pair(detail::topk(raw(), k, options)); }
+  WithIndices<T> topk(Dim k, Dim axis, StrictBool largest = true) const { return topk(k, {axis, largest}); }
 
  private:
   const Self& self() const { return static_cast<const Self&>(*this); }

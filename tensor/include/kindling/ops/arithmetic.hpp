@@ -68,6 +68,7 @@ auto operator%=(T& a, const U& b) -> decltype(a = a % b) {
   return a = a % b;
 }
 
+/// The magnitude of each element. That of the lowest signed integer wraps to itself.
 inline Tensor abs(const Tensor& x) { return detail::apply<Tensor>(OpId::abs, x.raw()); }
 inline IntTensor abs(const IntTensor& x) { return detail::apply<IntTensor>(OpId::abs, x.raw()); }
 /// -1, 0 or 1. NaN stays NaN.

@@ -72,7 +72,7 @@ struct PackOptions {
 /// Packs the last axis into words, low bit first, and pads the last word with zeros.
 IntTensor pack_bits(const BoolTensor& bits, const PackOptions& options = {});
 /// The first `count` bits of each row of words.
-BoolTensor unpack_bits(const IntTensor& words, std::int64_t count);
+BoolTensor unpack_bits(const IntTensor& words, Dim count);
 /// The number of bits in which each row of `a` [m, w] differs from each row of `b` [n, w], as i32 [m, n].
 IntTensor hamming_distance(const IntTensor& a, const IntTensor& b);
 

@@ -40,6 +40,7 @@ inline BoolTensor gt(IntArg a, IntArg b) { return detail::apply<BoolTensor>(OpId
 inline BoolTensor ge(FloatArg a, FloatArg b) { return detail::apply<BoolTensor>(OpId::ge, a, b); }
 inline BoolTensor ge(IntArg a, IntArg b) { return detail::apply<BoolTensor>(OpId::ge, a, b); }
 
+/// Tests of each element. A finite one is neither NaN nor infinite.
 inline BoolTensor isnan(const Tensor& x) { return detail::apply<BoolTensor>(OpId::isnan, x.raw()); }
 inline BoolTensor isinf(const Tensor& x) { return detail::apply<BoolTensor>(OpId::isinf, x.raw()); }
 inline BoolTensor isfinite(const Tensor& x) { return detail::apply<BoolTensor>(OpId::isfinite, x.raw()); }
@@ -72,7 +73,7 @@ IntTensor where(const BoolTensor& condition, A a, B b) {
 
 /// `x` with `value` where the mask holds. The mask and the value broadcast to `x`.
 template <TensorLike T>
-TensorOf<T> masked_fill(const T& x, const BoolTensor& mask, Arg<T::kind> value) {
+[[nodiscard]] TensorOf<T> masked_fill(const T& x, const BoolTensor& mask, Arg<T::kind> value) {
   return TensorOf<T>(detail::masked_fill(x.raw(), mask.raw(), std::move(value)));
 }
 

@@ -56,11 +56,11 @@ BoolTensor bernoulli(const Tensor& probabilities, const Generator& generator = d
 
 /// Draws `samples` positions from each row of weights [classes] or [rows, classes]. Weights that are negative, not
 /// finite or too few are an error, reported like a bad index.
-IntTensor multinomial(const Tensor& weights, std::int64_t samples, bool replacement = false,
+IntTensor multinomial(const Tensor& weights, Dim samples, bool replacement = false,
                       const Generator& generator = default_generator());
 
 /// The numbers below `count`, shuffled.
-inline IntTensor randperm(std::int64_t count, const TensorOptions& options = {},
+inline IntTensor randperm(Dim count, const TensorOptions& options = {},
                           const Generator& generator = default_generator()) {
   return IntTensor::randperm(count, options, generator);
 }
@@ -71,7 +71,7 @@ template <TensorLike T>
   return x.to_device(device);
 }
 template <TensorLike T>
-TensorOf<T> cast(const T& x, DType dtype) {
+[[nodiscard]] TensorOf<T> cast(const T& x, DType dtype) {
   return x.cast(dtype);
 }
 template <TensorLike T>
@@ -94,6 +94,6 @@ template <TensorLike T>
 TensorOf<T> clone(const T& x) {
   return x.clone();
 }
-inline Tensor detach(const Tensor& x) { return x.detach(); }
+[[nodiscard]] inline Tensor detach(const Tensor& x) { return x.detach(); }
 
 }  // namespace kindling

@@ -19,7 +19,7 @@ TensorOf<T> index(const T& x, const Indices& indices) {
 /// A new tensor in which `x.index(indices)` holds `values`, which broadcast. Of repeated positions the last wins; with
 /// `accumulate` the values are added instead, all of them.
 template <TensorLike T>
-TensorOf<T> index_put(const T& x, const Indices& indices, Arg<T::kind> values, bool accumulate = false) {
+[[nodiscard]] TensorOf<T> index_put(const T& x, const Indices& indices, Arg<T::kind> values, bool accumulate = false) {
   return TensorOf<T>(detail::index_put(x.raw(), indices, std::move(values), accumulate));
 }
 
@@ -37,13 +37,13 @@ TensorOf<T> gather(const T& x, Dim axis, const IntTensor& index) {
 
 /// For axis 1: a copy of `x` with `out[i][index[i][j]] = source[i][j]`. Of repeated positions the last wins.
 template <TensorLike T>
-TensorOf<T> scatter(const T& x, Dim axis, const IntTensor& index, Arg<T::kind> source) {
+[[nodiscard]] TensorOf<T> scatter(const T& x, Dim axis, const IntTensor& index, Arg<T::kind> source) {
   return TensorOf<T>(detail::scatter(OpId::scatter, x.raw(), axis, index.raw(), std::move(source)));
 }
 
 /// As `scatter`, but adds (for bools, ors). Repeated positions add up in order, on every device.
 template <TensorLike T>
-TensorOf<T> scatter_add(const T& x, Dim axis, const IntTensor& index, Arg<T::kind> source) {
+[[nodiscard]] TensorOf<T> scatter_add(const T& x, Dim axis, const IntTensor& index, Arg<T::kind> source) {
   return TensorOf<T>(detail::scatter(OpId::scatter_add, x.raw(), axis, index.raw(), std::move(source)));
 }
 
@@ -60,12 +60,12 @@ IntTensor nonzero(const T& x) {
 }
 
 /// Adds a last axis of `classes` with a 1 at each label, as i64. With -1 the largest label decides, outside `compile`.
-IntTensor one_hot(const IntTensor& labels, std::int64_t classes = -1);
+IntTensor one_hot(const IntTensor& labels, Dim classes = -1);
 
 /// How often each number from 0 to the largest occurs in a vector, in at least `minlength` bins. Throws inside
 /// `compile`.
-IntTensor bincount(const IntTensor& x, std::int64_t minlength = 0);
+IntTensor bincount(const IntTensor& x, Dim minlength = 0);
 /// The same, adding up each element's weight.
-Tensor bincount(const IntTensor& x, const Tensor& weights, std::int64_t minlength = 0);
+Tensor bincount(const IntTensor& x, const Tensor& weights, Dim minlength = 0);
 
 }  // namespace kindling

@@ -10,11 +10,11 @@ namespace kindling {
 
 /// Ints and bools give i64, or u64 if they are unsigned; so it is with `prod`, `cumsum` and `cumprod`.
 template <TensorLike T>
-auto sum(const T& x, const Axes& axes = {}, bool keepdim = false) {
+auto sum(const T& x, const Axes& axes = {}, StrictBool keepdim = false) {
   return x.sum(axes, keepdim);
 }
 template <TensorLike T>
-auto prod(const T& x, const Axes& axes = {}, bool keepdim = false) {
+auto prod(const T& x, const Axes& axes = {}, StrictBool keepdim = false) {
   return x.prod(axes, keepdim);
 }
 template <TensorLike T>
@@ -27,7 +27,7 @@ auto cumprod(const T& x, Dim axis) {
 }
 
 /// NaN if there are no elements.
-inline Tensor mean(const Tensor& x, const Axes& axes = {}, bool keepdim = false) { return x.mean(axes, keepdim); }
+inline Tensor mean(const Tensor& x, const Axes& axes = {}, StrictBool keepdim = false) { return x.mean(axes, keepdim); }
 /// The variance, in two passes, so that a large mean does no harm.
 inline Tensor var(const Tensor& x, const Axes& axes = {}, const VarianceOptions& options = {}) {
   return x.var(axes, options);
@@ -37,21 +37,24 @@ inline Tensor stddev(const Tensor& x, const Axes& axes = {}, const VarianceOptio
   return x.stddev(axes, options);
 }
 /// The vector p-norm; `p` may be 0 or infinite. Its gradient at 0 is 0.
-inline Tensor norm(const Tensor& x, double p = 2, const Axes& axes = {}, bool keepdim = false) {
+inline Tensor norm(const Tensor& x, double p = 2, const Axes& axes = {}, StrictBool keepdim = false) {
   return x.norm(p, axes, keepdim);
 }
+/// Braces would give `p`, where other reductions take axes: write `norm(x, 2, {1})`.
+template <class I>
+Tensor norm(const Tensor&, std::initializer_list<I>) = delete;
 /// `log(sum(exp(x)))` without overflow.
-inline Tensor logsumexp(const Tensor& x, const Axes& axes = {}, bool keepdim = false) {
+inline Tensor logsumexp(const Tensor& x, const Axes& axes = {}, StrictBool keepdim = false) {
   return x.logsumexp(axes, keepdim);
 }
 
 /// NaN propagates, ties share the gradient equally, and an empty axis throws.
 template <TensorLike T>
-TensorOf<T> amax(const T& x, const Axes& axes = {}, bool keepdim = false) {
+TensorOf<T> amax(const T& x, const Axes& axes = {}, StrictBool keepdim = false) {
   return x.amax(axes, keepdim);
 }
 template <TensorLike T>
-TensorOf<T> amin(const T& x, const Axes& axes = {}, bool keepdim = false) {
+TensorOf<T> amin(const T& x, const Axes& axes = {}, StrictBool keepdim = false) {
   return x.amin(axes, keepdim);
 }
 template <TensorLike T>
@@ -65,11 +68,11 @@ TensorOf<T> min(const T& x) {
 
 /// The extremes along an axis, and where each first occurs. Only that place gets the gradient.
 template <TensorLike T>
-WithIndices<TensorOf<T>> max(const T& x, Dim axis, bool keepdim = false) {
+WithIndices<TensorOf<T>> max(const T& x, Dim axis, StrictBool keepdim = false) {
   return x.max(axis, keepdim);
 }
 template <TensorLike T>
-WithIndices<TensorOf<T>> min(const T& x, Dim axis, bool keepdim = false) {
+WithIndices<TensorOf<T>> min(const T& x, Dim axis, StrictBool keepdim = false) {
   return x.min(axis, keepdim);
 }
 
@@ -83,25 +86,25 @@ IntTensor argmin(const T& x) {
   return x.argmin();
 }
 template <TensorLike T>
-IntTensor argmax(const T& x, Dim axis, bool keepdim = false) {
+IntTensor argmax(const T& x, Dim axis, StrictBool keepdim = false) {
   return x.argmax(axis, keepdim);
 }
 template <TensorLike T>
-IntTensor argmin(const T& x, Dim axis, bool keepdim = false) {
+IntTensor argmin(const T& x, Dim axis, StrictBool keepdim = false) {
   return x.argmin(axis, keepdim);
 }
 
 /// Anything but zero counts as true.
 template <TensorLike T>
-BoolTensor any(const T& x, const Axes& axes = {}, bool keepdim = false) {
+BoolTensor any(const T& x, const Axes& axes = {}, StrictBool keepdim = false) {
   return x.any(axes, keepdim);
 }
 template <TensorLike T>
-BoolTensor all(const T& x, const Axes& axes = {}, bool keepdim = false) {
+BoolTensor all(const T& x, const Axes& axes = {}, StrictBool keepdim = false) {
   return x.all(axes, keepdim);
 }
 template <TensorLike T>
-IntTensor count_nonzero(const T& x, const Axes& axes = {}, bool keepdim = false) {
+IntTensor count_nonzero(const T& x, const Axes& axes = {}, StrictBool keepdim = false) {
   return x.count_nonzero(axes, keepdim);
 }
 
@@ -111,27 +114,27 @@ TensorOf<T> median(const T& x) {
   return x.median();
 }
 template <TensorLike T>
-WithIndices<TensorOf<T>> median(const T& x, Dim axis, bool keepdim = false) {
+WithIndices<TensorOf<T>> median(const T& x, Dim axis, StrictBool keepdim = false) {
   return x.median(axis, keepdim);
 }
 
 /// A stable sort, with NaN as the largest value.
 template <TensorLike T>
-WithIndices<TensorOf<T>> sort(const T& x, Dim axis = -1, bool descending = false) {
+WithIndices<TensorOf<T>> sort(const T& x, Dim axis = -1, StrictBool descending = false) {
   return x.sort(axis, descending);
 }
 template <TensorLike T>
-IntTensor argsort(const T& x, Dim axis = -1, bool descending = false) {
+IntTensor argsort(const T& x, Dim axis = -1, StrictBool descending = false) {
   return x.argsort(axis, descending);
 }
 
 /// The `k` largest or smallest values along an axis, in order.
 template <TensorLike T>
-WithIndices<TensorOf<T>> topk(const T& x, std::int64_t k, const TopkOptions& options = {}) {
+WithIndices<TensorOf<T>> topk(const T& x, Dim k, const TopkOptions& options = {}) {
   return x.topk(k, options);
 }
 template <TensorLike T>
-WithIndices<TensorOf<T>> topk(const T& x, std::int64_t k, Dim axis, bool largest = true) {
+WithIndices<TensorOf<T>> topk(const T& x, Dim k, Dim axis, StrictBool largest = true) {
   return x.topk(k, axis, largest);
 }
 

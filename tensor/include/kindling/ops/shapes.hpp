@@ -54,7 +54,7 @@ TensorOf<T> expand(const T& x, const Shape& shape) {
 
 /// A view of `length` elements along an axis, from `start` on.
 template <TensorLike T>
-TensorOf<T> narrow(const T& x, Dim axis, std::int64_t start, std::int64_t length) {
+TensorOf<T> narrow(const T& x, Dim axis, Dim start, Dim length) {
   return x.narrow(axis, start, length);
 }
 
@@ -66,13 +66,13 @@ TensorOf<T> flip(const T& x, const Axes& axes) {
 
 /// A view of the windows of `size` elements along an axis, `step` apart. Each window lies along a new last axis.
 template <TensorLike T>
-TensorOf<T> unfold(const T& x, Dim axis, std::int64_t size, std::int64_t step) {
+TensorOf<T> unfold(const T& x, Dim axis, Dim size, Dim step) {
   return x.unfold(axis, size, step);
 }
 
 /// Views of `size` elements each along an axis; the last may be shorter.
 template <TensorLike T>
-std::vector<TensorOf<T>> split(const T& x, std::int64_t size, Dim axis = 0) {
+std::vector<TensorOf<T>> split(const T& x, Dim size, Dim axis = 0) {
   return x.split(size, axis);
 }
 /// Views of the given sizes, which must add up to the axis.
@@ -83,7 +83,7 @@ std::vector<TensorOf<T>> split(const T& x, const Sizes& sizes, Dim axis = 0) {
 
 /// Splits an axis into at most `chunks` views of equal size; the last may be shorter.
 template <TensorLike T>
-std::vector<TensorOf<T>> chunk(const T& x, std::int64_t chunks, Dim axis = 0) {
+std::vector<TensorOf<T>> chunk(const T& x, Dim chunks, Dim axis = 0) {
   return x.chunk(chunks, axis);
 }
 
@@ -95,7 +95,7 @@ TensorOf<T> repeat(const T& x, const Shape& repeats) {
 
 /// Repeats each element along an axis, or of the flattened tensor if none is given.
 template <TensorLike T>
-TensorOf<T> repeat_interleave(const T& x, std::int64_t repeats, std::optional<Dim> axis = {}) {
+TensorOf<T> repeat_interleave(const T& x, Dim repeats, std::optional<Dim> axis = {}) {
   return x.repeat_interleave(repeats, axis);
 }
 /// The same with a count for each element. The shape depends on the data, so this throws inside `compile`.
@@ -118,18 +118,18 @@ TensorOf<T> pad(const T& x, const Sizes& padding, const PadOptions& options = {}
 
 /// Zeroes the last two axes above the given diagonal; 0 is the main one, and positive ones lie above it.
 template <TensorLike T>
-TensorOf<T> tril(const T& x, std::int64_t diagonal = 0) {
+TensorOf<T> tril(const T& x, Dim diagonal = 0) {
   return x.tril(diagonal);
 }
 /// Zeroes the last two axes below the given diagonal.
 template <TensorLike T>
-TensorOf<T> triu(const T& x, std::int64_t diagonal = 0) {
+TensorOf<T> triu(const T& x, Dim diagonal = 0) {
   return x.triu(diagonal);
 }
 
 /// The given diagonal of a matrix, or the matrix that has a vector on that diagonal.
 template <TensorLike T>
-TensorOf<T> diag(const T& x, std::int64_t diagonal = 0) {
+TensorOf<T> diag(const T& x, Dim diagonal = 0) {
   return x.diag(diagonal);
 }
 

@@ -5,13 +5,10 @@
 
 #include "kindling/backend.hpp"
 
-namespace kindling {
-namespace detail {
+namespace kindling::detail {
 
 class Executable;
 struct Schedule;
-
-}  // namespace detail
 
 /// A backend that owns memory and kernels. `run` does what all hardware shares: it checks the op against the op table,
 /// makes views, hands the op to `compile` while that records, and allocates outputs. The rest is `execute`.
@@ -19,12 +16,13 @@ class Hardware : public Backend {
  public:
   Values run(const Op& op, std::span<const Value> inputs) final;
 
-  /// Fills `outputs`, which are allocated and contiguous. The op has been checked, and is no view.
+  /// Fills `outputs`, which are allocated. The op has been checked, and is no view. Outputs are contiguous, except that
+  /// a plan may give `attention_gradient` slices of one buffer.
   virtual void execute(const Op& op, std::span<const Value> inputs, std::span<const Value> outputs) = 0;
   /// Whether `execute` takes this coarse op with floats of this dtype. If not, it runs as its decomposition.
   virtual bool has_kernel(OpId id, DType dtype) const = 0;
   /// Gets a compiled plan ready to replay. The schedule outlives the result.
-  virtual std::unique_ptr<detail::Executable> prepare(detail::Schedule& schedule) = 0;
+  virtual std::unique_ptr<Executable> prepare(Schedule& schedule) = 0;
 
   /// How many of the host's threads may work on its tensors at once.
   virtual int thread_count() const { return 1; }
@@ -43,4 +41,4 @@ class Hardware : public Backend {
   bool is_host_;
 };
 
-}  // namespace kindling
+}  // namespace kindling::detail

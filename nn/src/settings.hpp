@@ -1,6 +1,6 @@
 #pragma once
 
-// Checks of the numbers that optimizers and schedules are given. Each returns the number if it passes.
+// Checks of the numbers that layers, optimizers and loaders are given. Each returns the number if it passes.
 
 #include <cmath>
 #include <cstdint>
@@ -8,7 +8,7 @@
 
 #include "kindling/detail/fail.hpp"
 
-namespace kindling::optim {
+namespace kindling {
 
 inline double not_negative(std::string_view who, std::string_view setting, double value) {
   if (!(value >= 0 && std::isfinite(value)))
@@ -32,4 +32,4 @@ inline std::int64_t at_least(std::int64_t least, std::string_view who, std::stri
   return value;
 }
 
-}  // namespace kindling::optim
+}  // namespace kindling
