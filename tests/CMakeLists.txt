@@ -10,7 +10,7 @@ target_compile_options(kindling_test_support PUBLIC -O0)
 kindling_set_warnings(kindling_test_support)
 
 # One program for each folder: tests/tensor/*.cpp becomes test_tensor.
-foreach(suite tensor files backends capture autograd nn data train)
+foreach(suite tensor files backends capture autograd nn data train memory)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   if(sources)
     add_executable(test_${suite} ${sources})
@@ -20,6 +20,7 @@ foreach(suite tensor files backends capture autograd nn data train)
   endif()
 endforeach()
 target_link_libraries(test_data PRIVATE nlohmann_json::nlohmann_json)
+add_subdirectory(lifetime)
 add_subdirectory(resume)
 if(TARGET kindling::mpi)
   add_subdirectory(distributed)
@@ -30,7 +31,8 @@ else()
   endforeach()
 endif()
 
-# The backends' tests also reach their private headers.
+# These tests also reach the backends' private headers.
+target_include_directories(test_memory PRIVATE ${PROJECT_SOURCE_DIR}/backends)
 target_include_directories(test_backends PRIVATE ${PROJECT_SOURCE_DIR}/backends)
 if(KINDLING_CUDA)
   file(GLOB sources CONFIGURE_DEPENDS backends/cuda/*.cpp backends/cuda/*.cu)

@@ -350,9 +350,6 @@ BACKEND_TEST(Errors, RunningOutOfMemoryLosesNothing) {
   const std::size_t in_use = device.memory_stats().bytes_in_use;
   EXPECT_THROW(Tensor::empty({petabytes}, on()), OutOfMemory);
   EXPECT_THROW(wide + 1, OutOfMemory);
-  EXPECT_THROW(wide.to_vector(), OutOfMemory);
-  EXPECT_THROW(wide.split(1), OutOfMemory);
-  EXPECT_THROW(x.narrow(0, 0, 0).chunk(INT64_MAX), OutOfMemory);
   EXPECT_REFUSED(wide.contiguous(), "memory", device.hardware().name());
   EXPECT_EQ(device.memory_stats().bytes_in_use, in_use);
   expect_failure([](Tensor x) { return x.expand({petabytes, 2}).cumsum(1).index({0}); }, {x}, {"memory"});

@@ -1,0 +1,8 @@
+add_executable(outside_main outside_main.cpp)
+target_link_libraries(outside_main PRIVATE kindling::kindling)
+target_compile_options(outside_main PRIVATE -O0)
+kindling_set_warnings(outside_main)
+foreach(device cpu cuda)
+  add_test(NAME outside_main_${device} COMMAND outside_main)
+  set_tests_properties(outside_main_${device} PROPERTIES ENVIRONMENT DEVICE=${device} SKIP_RETURN_CODE 77)
+endforeach()
