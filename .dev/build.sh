@@ -21,8 +21,12 @@ configure() {
     '') if "$1"; then preset=cuda; else preset=cpu; fi ;;
     *) die "KINDLING_CUDA is '$KINDLING_CUDA'; it must be 0 or 1" ;;
   esac
-  build_dir=$root/build/$preset
+  configure_preset
+}
 
+# Configures `preset`, and sets `build_dir`.
+configure_preset() {
+  build_dir=$root/build/$preset
   need_programs cmake ninja=ninja-build
   [[ -n ${CXX:-} ]] || need_programs c++=g++
   local version
@@ -36,7 +40,7 @@ configure() {
   log=$(cmake -S "$root" --preset "$preset" 2>&1) && return
   install_libraries && log=$(cmake -S "$root" --preset "$preset" 2>&1) && return
   echo "$log" >&2
-  [[ $preset == cpu ]] || say "KINDLING_CUDA=0 builds without CUDA"
+  [[ $preset != cuda ]] || say "KINDLING_CUDA=0 builds without CUDA"
   die "could not configure build/$preset"
 }
 

@@ -36,9 +36,8 @@ dev_fuzz() {
     [[ -f $root/tests/fuzz/${name}_fuzzer.cpp ]] || die "there is no tests/fuzz/${name}_fuzzer.cpp"
   done
 
-  need_programs cmake ninja=ninja-build clang++-19=clang-19
-  compgen -G "$(clang++-19 -print-resource-dir)/lib/*/libclang_rt.fuzzer*" >/dev/null ||
-    install_packages libclang-rt-19-dev || exit
+  need_programs cmake ninja=ninja-build
+  need_sanitizers
   build_dir=$root/build/fuzz
   local configure=(cmake -S "$root/tests/fuzz" -B "$build_dir" -G Ninja -D CMAKE_CXX_COMPILER=clang++-19)
   if have ccache; then configure+=(-D CMAKE_CXX_COMPILER_LAUNCHER=ccache); fi

@@ -60,6 +60,13 @@ install_libraries() {
 # Any MPI will do, and Open MPI is what is tested.
 install_mpi() { { have mpirun && have mpicxx; } || install_packages openmpi-bin libopenmpi-dev; }
 
+# clang 19, with the libraries of its sanitizers and of libFuzzer, and the program that names the lines in their reports.
+need_sanitizers() {
+  need_programs clang++-19=clang-19 llvm-symbolizer-19=llvm-19
+  compgen -G "$(clang++-19 -print-resource-dir)/lib/*/libclang_rt.fuzzer*" >/dev/null ||
+    install_packages libclang-rt-19-dev || exit
+}
+
 # Puts the versions of ruff and mypy that .dev/requirements.txt names on the PATH, in an environment of their own.
 need_python_tools() {
   local venv=$cache_dir/venv requirements=$root/.dev/requirements.txt

@@ -8,6 +8,9 @@ target_link_libraries(kindling_test_support PUBLIC kindling::kindling GTest::gmo
 # The work is done in the library, so optimising the tests would only make them slower to build.
 target_compile_options(kindling_test_support PUBLIC -O0)
 kindling_set_warnings(kindling_test_support)
+foreach(header gmock/gmock.h cmath kindling/autodiff.hpp kindling/compile.hpp kindling/ops.hpp)
+  target_precompile_headers(kindling_test_support PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+endforeach()
 
 # One program for each folder: tests/tensor/*.cpp becomes test_tensor.
 foreach(suite tensor files backends capture autograd nn data train memory)
@@ -15,6 +18,7 @@ foreach(suite tensor files backends capture autograd nn data train memory)
   if(sources)
     add_executable(test_${suite} ${sources})
     target_link_libraries(test_${suite} PRIVATE kindling_test_support Eigen3::Eigen)
+    target_precompile_headers(test_${suite} REUSE_FROM kindling_test_support)
     kindling_set_warnings(test_${suite})
     add_test(NAME ${suite} COMMAND test_${suite} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
@@ -39,6 +43,18 @@ if(KINDLING_CUDA)
   target_sources(test_backends PRIVATE ${sources})
   target_link_libraries(test_backends PRIVATE CUDA::cudart_static CUDA::nvrtc)
 endif()
+
+# The files that start threads, or split kernels among them, as one program for ThreadSanitizer.
+file(GLOB tensor_helpers CONFIGURE_DEPENDS tensor/*.cpp)
+list(FILTER tensor_helpers EXCLUDE REGEX "_test.cpp$")
+add_executable(test_threads EXCLUDE_FROM_ALL
+  autograd/threads_test.cpp backends/thread_pool_test.cpp capture/fusion_test.cpp capture/profiler_test.cpp
+  capture/signature_test.cpp capture/training_test.cpp data/dataset_test.cpp nn/autocast_test.cpp
+  nn/coarse_kernels_test.cpp nn/module_test.cpp tensor/random_test.cpp tensor/semantics_test.cpp
+  tensor/table_test.cpp ${tensor_helpers})
+target_include_directories(test_threads PRIVATE ${PROJECT_SOURCE_DIR}/backends)
+target_link_libraries(test_threads PRIVATE kindling_test_support)
+target_precompile_headers(test_threads REUSE_FROM kindling_test_support)
 
 # The runs above use the best instruction set. These repeat what depends on it with the others.
 foreach(isa baseline avx2)

@@ -16,5 +16,5 @@ else()
   add_test(NAME distributed_nccl COMMAND false)
   set_tests_properties(distributed_nccl PROPERTIES DISABLED ON)
 endif()
-# A process that waits for a dead one would wait for ever.
-set_tests_properties(${tests} PROPERTIES ENVIRONMENT "${mpirun_environment}" PROCESSORS 2 TIMEOUT 300)
+# A process that waits for a dead one would wait for ever. Open MPI leaks, in plugins that it has unloaded by then.
+set_tests_properties(${tests} PROPERTIES ENVIRONMENT "${mpirun_environment};LSAN_OPTIONS=detect_leaks=0" PROCESSORS 2 TIMEOUT 300)
