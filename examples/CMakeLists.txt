@@ -31,7 +31,7 @@ if(NOT KINDLING_BUILD_TESTS)
 endif()
 
 # These check their own results.
-foreach(name binary_classifier custom_gradient custom_kernel custom_layer custom_optimizer logging_backend pinn)
+foreach(name binary_classifier custom_gradient custom_kernel custom_layer custom_optimizer dqn logging_backend pinn)
   if(TARGET ${name})
     add_test(NAME example_${name} COMMAND ${name})
   endif()

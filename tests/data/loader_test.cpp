@@ -25,6 +25,11 @@ Batches epoch_of(Counting& loader) {
   return batches;
 }
 
+TEST(Loader, TakesOneTensorWithoutATuple) {
+  data::Loader loader(IntTensor::arange(3), {.batch_size = 2});
+  EXPECT_EQ(epoch_of(loader), (Batches{{0, 1}, {2}}));
+}
+
 BACKEND_TEST(Loader, KeepsOrDropsAShortLastBatch) {
   Counting keeping = counting(5, {.batch_size = 2, .device = device});
   Counting dropping = counting(5, {.batch_size = 2, .drop_last = true, .device = device});

@@ -26,6 +26,13 @@ static_assert(COMPILES(nn::GRUCell, x.bias_hh->assign(t)) && !COMPILES(nn::GRUCe
 static_assert(COMPILES(Parameter, x.tie(x)) && !COMPILES(Parameter, x.tie(x.transpose())));
 static_assert(COMPILES(Parameter, nn::init::orthogonal_(x)) && !COMPILES(Parameter, nn::init::orthogonal_(x[0])));
 
+// Assigning to a view, or to what was read from a cell, would change nothing.
+static_assert(COMPILES(Tensor, x = x[0], x += t) && !COMPILES(Tensor, x[0] = t) && !COMPILES(Tensor, x[0] += t));
+static_assert(!COMPILES(Tensor, x.narrow(0, 0, 1) = t) && !COMPILES(Parameter, x.detach() = t));
+static_assert(COMPILES(State<Tensor>, x.assign(t)) && !COMPILES(State<Tensor>, x.value() = t));
+static_assert(COMPILES(IntTensor, x = x[0]) && !COMPILES(IntTensor, x.flatten() = x));
+static_assert(COMPILES(BoolTensor, x = x[0]) && !COMPILES(BoolTensor, x.flatten() = x));
+
 // Numbers in braces are not options.
 static_assert(COMPILES(nn::Conv2d, T(1, 1, 3, {.stride = {2, 2}}), T(1, 1, 3, {.stride = 2, .padding = 1})));
 static_assert(!COMPILES(nn::Conv2d, T(1, 1, 3, {2, 2})) && !COMPILES(nn::ConvTranspose2d, T(1, 1, 3, {2, 2})));

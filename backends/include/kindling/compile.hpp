@@ -125,5 +125,7 @@ template <Compilable F>
 auto compile(F f, const CompileOptions& options = {}) {
   return Compiled<typename detail::SignatureOf<detail::FunctionOf<F>>::Type>(std::move(f), options);
 }
+template <class F>
+void compile(F, const CompileOptions& = {}) = delete;  // no auto parameters; pass a double as a rank-0 tensor
 
 }  // namespace kindling

@@ -74,7 +74,7 @@ NamedStates Optimizer::member_states(const std::vector<std::string>& names) cons
     if (prefix.empty()) {
       // Two models may use the same names, and a bare parameter has none.
       prefix = members_[i].parameter.name();
-      if (prefix.empty() || !taken.insert(prefix).second) prefix += (prefix.empty() ? "" : ".") + std::to_string(i);
+      if (prefix.empty() || !taken.insert(prefix).second) prefix += detail::concat(prefix.empty() ? "" : ".", i);
     }
     for (const auto& [name, state] : members_[i].states) named.emplace_back(detail::concat(prefix, '.', name), state);
   }

@@ -15,18 +15,36 @@ namespace kindling {
 class Tensor : public detail::TensorHandle<Tensor, Kind::floating> {
  public:
   using TensorHandle::TensorHandle;
+  Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) = default;
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & = default;
+  void operator=(const Tensor&) && = delete;  // would change nothing: use index_put, or a cell's assign
 };
 
 /// An immutable array of integers, signed or unsigned, of 8 to 64 bits (i64 by default). It never has a history.
 class IntTensor : public detail::TensorHandle<IntTensor, Kind::integer> {
  public:
   using TensorHandle::TensorHandle;
+  IntTensor() = default;
+  IntTensor(const IntTensor&) = default;
+  IntTensor(IntTensor&&) = default;
+  IntTensor& operator=(const IntTensor&) & = default;
+  IntTensor& operator=(IntTensor&&) & = default;
+  void operator=(const IntTensor&) && = delete;  // would change nothing: use index_put, or a cell's assign
 };
 
 /// An immutable array of bools, one byte each. It never has a history.
 class BoolTensor : public detail::TensorHandle<BoolTensor, Kind::boolean> {
  public:
   using TensorHandle::TensorHandle;
+  BoolTensor() = default;
+  BoolTensor(const BoolTensor&) = default;
+  BoolTensor(BoolTensor&&) = default;
+  BoolTensor& operator=(const BoolTensor&) & = default;
+  BoolTensor& operator=(BoolTensor&&) & = default;
+  void operator=(const BoolTensor&) && = delete;  // would change nothing: use index_put, or a cell's assign
 };
 
 /// A tensor of any kind, or a `Parameter`.

@@ -182,6 +182,8 @@ class Loader : public LoaderBase {
 
 template <AnyTensor... Tensors>
 Loader(std::tuple<Tensors...>, LoaderOptions = {}) -> Loader<Tensors...>;
+template <AnyTensor T>
+Loader(T, LoaderOptions = {}) -> Loader<T>;
 template <Dataset D>
 Loader(D, LoaderOptions = {}) -> Loader<D>;
 

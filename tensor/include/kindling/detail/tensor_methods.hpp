@@ -159,11 +159,9 @@ class TensorMethods {
   T triu(Dim diagonal = 0) const { return T(triangle(raw(), diagonal, false)); }
   T diag(Dim diagonal = 0) const { return T(detail::diag(raw(), diagonal)); }
 
-  // NOLINTBEGIN(readability-const-return-type): so that `x[0] = y`, which could not change `x`, does not compile
-  const T index(const Indices& indices) const { return T(detail::index(raw(), indices)); }
+  T index(const Indices& indices) const { return T(detail::index(raw(), indices)); }
   /// `index({entry})`.
-  const T operator[](const Index& entry) const { return index({entry}); }
-  // NOLINTEND(readability-const-return-type)
+  T operator[](const Index& entry) const { return index({entry}); }
   T index_select(Dim axis, const Int& index) const { return T(detail::index_select(raw(), axis, index.raw())); }
   T gather(Dim axis, const Int& index) const { return T(detail::gather(raw(), axis, index.raw())); }
   T masked_select(const Bool& mask) const { return T(detail::masked_select(raw(), mask.raw())); }
