@@ -214,4 +214,21 @@ AUTODIFF_TEST(Decorator, SeesTheRecordingButNoReplay) {
   EXPECT_EQ(log.count(OpId::exp), 1);
 }
 
+TEST(Decorator, ThatOverridesNothingPassesAllOn) {
+  struct Plain : Decorator {
+    using Decorator::Decorator;
+  };
+  const Device plain(std::make_shared<Plain>(Device::cpu()));
+  const Tensor x = Tensor::from({1, 2}, {.device = autodiff(plain)}).require_grad();
+  EXPECT_EQ(plain.name(), "decorator(cpu)");
+  expect_values((x * x).sum().backward().at(x), {2, 4});
+}
+
+TEST(Decorator, CannotPassOnWhatTheOpTableRefuses) {
+  Backend& cpu = Device::cpu().backend();
+  const Value inputs[] = {IntTensor::ones({2}).raw()};
+  expect_error([&] { cpu.run(OpId::add, inputs); }, {"add", "takes 2 inputs, not 1"});
+  expect_error([&] { cpu.run(OpId::exp, inputs); }, {"exp", "does not take i64"});
+}
+
 }  // namespace kindling::test

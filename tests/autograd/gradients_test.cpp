@@ -354,6 +354,12 @@ TEST(Gradients, OfJoinedSlicesAreReleasedLikeAnyOthers) {
   expect_error([&] { halves[0].sum().backward(); }, {"retain_graph"});
 }
 
+AUTODIFF_TEST(Gradients, OfSlicesAlongTwoAxesAddUp) {
+  const Tensor x = Tensor::zeros({3, 3}, on()).require_grad();
+  const Tensor y = x.narrow(0, 0, 1).sum() + 2 * x.narrow(1, 2, 1).sum() + 4 * x.narrow(0, 2, 1).sum();
+  expect_values(y.backward().at(x), {1, 1, 3, /**/ 0, 0, 2, /**/ 4, 4, 6});
+}
+
 AUTODIFF_TEST(Gradients, OfSlicesAddUpWhereTheyOverlapOrCross) {
   const Tensor x = floats({1, 2, 3, 4, 5, 6}, {2, 3}).require_grad();
   const Tensor loss = square(x.narrow(1, 0, 2)).sum() + square(x.narrow(1, 1, 2)).sum() + square(x[0]).sum() +

@@ -140,6 +140,18 @@ BACKEND_TEST(Recheck, CatchesEverySortOfChange) {
   }
 }
 
+BACKEND_TEST(Recheck, CatchesAChangedView) {
+  const Tensor x = Tensor::randn({3, 3, 3}, on());
+  int calls = 0;
+  auto permuted = compile([&](const Tensor& y) { return y.transpose(0, ++calls) * 2; });
+  permuted(x);
+  expect_error([&] { permuted(x); }, {"has changed"});
+  int step = 3;  // 4 and 5 both give two windows
+  auto strided = compile([&](const Tensor& y) { return y.flatten().unfold(0, 20, ++step) * 2; });
+  strided(x);
+  expect_error([&] { strided(x); }, {"has changed"});
+}
+
 BACKEND_TEST(Recheck, CatchesAResultInAnotherPlace) {
   std::optional<Tensor> left;
   std::optional<Tensor> right = floats({1});
@@ -243,6 +255,13 @@ AUTODIFF_TEST(Refuses, ToDifferentiateThroughAResult) {
     expect_error([&] { (uses_its_argument(x) + x).backward(); }, advice);
     expect_error([&] { grad(uses_its_argument(x) + x, {x}); }, advice);
   }
+}
+
+AUTODIFF_TEST(Refuses, ToHookAResultButDrawsIt) {
+  const Parameter w = floats({2});
+  const Tensor result = compile([&](const Tensor& x) { return w * x; })(floats({3}));
+  expect_error([&] { std::ignore = result.register_hook([](const Tensor& /*g*/) {}); }, {"result of a compiled"});
+  EXPECT_NE(to_dot(result * 2).find("compiled result"), std::string::npos);
 }
 
 AUTODIFF_TEST(Refuses, NoPassThatStopsShortOfAResult) {

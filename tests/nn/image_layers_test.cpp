@@ -2,10 +2,12 @@
 
 #include <cmath>
 
+#include "kindling/detail/dispatch.hpp"
 #include "kindling/kindling.hpp"
 #include "support/backends.hpp"
 #include "support/expect.hpp"
 #include "support/files.hpp"
+#include "support/op_log.hpp"
 
 namespace kindling::test {
 
@@ -146,6 +148,39 @@ BACKEND_TEST(BatchNorm, RefusesWhatDoesNotFitAndThenChangesNothing) {
   expect_error([] { nn::BatchNorm1d(3, {.momentum = 2}); }, {"BatchNorm1d", "momentum is 2"});
   expect_error([] { nn::GroupNorm(4, 6); }, {"GroupNorm", "6 channels", "4 equal groups"});
   expect_error([&] { nn::group_norm(floats({1, 2}), 1); }, {"group_norm", "[n, channels, ...]"});
+}
+
+// The table differentiates twice in f64, where these ops are decomposed. In f32 their own rules are at work.
+AUTODIFF_TEST(Conv, HasTheSameSecondDerivativesWithKernelsAsWithout) {
+  const Tensor images = Tensor::randn({2, 4, 6, 6}, on());
+  const Tensor weights = Tensor::randn({6, 2, 3, 3}, on()) / 4;
+  const auto gradients_of_a_penalty = [&](DType dtype) {
+    const Tensor x = images.cast(dtype).require_grad();
+    const Tensor w = weights.cast(dtype).require_grad();
+    const Tensor y = tanh(nn::avg_pool2d(nn::conv2d(x, w, {}, {.padding = 1, .groups = 2}), 2)).sum();
+    const std::vector<Tensor> first = grad(y, {x, w}, {.create_graph = true});
+    return grad(square(first[0]).sum() + square(first[1]).mean(), {x, w});
+  };
+  const std::vector<Tensor> actual = gradients_of_a_penalty(DType::f32);
+  const std::vector<Tensor> expected = gradients_of_a_penalty(DType::f64);
+  for (const int i : {0, 1}) expect_same(actual[i], expected[i].cast(DType::f32), {1e-4, 1e-4});
+}
+
+TEST(Conv, WeightGradientMatchesItsDecomposition) {
+  OpLog& log = OpLog::over(Device::cpu());
+  const Tensor x = Tensor::randn({2, 4, 6, 6}, {.device = autodiff(log.device())});
+  const Tensor w = Tensor::randn({6, 2, 3, 3}, {.device = x.device()}).require_grad();
+  std::ignore = nn::conv2d(x, w, {}, {.stride = 2, .padding = 1, .groups = 2}).sum().backward();
+  const auto call = std::ranges::find(log.calls, OpId::convolution_weight_gradient,
+                                      [](const OpLog::Call& logged) { return logged.op.id; });
+  ASSERT_NE(call, log.calls.end());
+
+  const Tensor first = Tensor::randn(call->inputs[0].layout.shape);
+  const Tensor second = Tensor::randn(call->inputs[1].layout.shape);
+  const auto run_in = [&](DType dtype) {
+    return Tensor(detail::run_op(call->op, first.cast(dtype).raw(), second.cast(dtype).raw())).cast(DType::f32);
+  };
+  expect_same(run_in(DType::f32), run_in(DType::f64), {1e-5, 1e-5});
 }
 
 }  // namespace kindling::test

@@ -88,4 +88,15 @@ TEST(Misuse, ASubsetHasOnlyItsOwnSamples) {
   expect_error([&] { subset[2]; }, {"Subset", "no sample 2 among 2"});
 }
 
+TEST(Misuse, EmptyAxesAndOddWeightsAreNamed) {
+  const Tensor none = Tensor::zeros({2, 0});
+  const Tensor x = Tensor::ones({1, 1, 2});
+  expect_error([&] { nn::cross_entropy(none, IntTensor::zeros({2})); }, {"cross_entropy", "[2, 0]"});
+  expect_error([&] { nn::triplet_margin_loss(none, none, none); }, {"triplet_margin_loss", "at least one feature"});
+  expect_error([&] { nn::max_pool2d(x, 1 << 16); }, {"max_pool2d", "a kernel may have up to"});
+  expect_error([&] { nn::rnn_cell(x[0], {}, {.weight_ih = x[0], .weight_hh = x}); }, {"weight_hh", "[1, 1, 2]"});
+  expect_error([&] { std::ignore = gradcheck([](const Tensor& y) { return y; }, {x.cast(DType::f64)}, {.eps = 0}); },
+               {"eps"});
+}
+
 }  // namespace kindling::test

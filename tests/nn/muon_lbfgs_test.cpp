@@ -102,6 +102,13 @@ AUTODIFF_TEST(Lbfgs, FollowsAScheduleAndSkipsWhatHasNoGradient) {
   expect_values(unused, {5});
 }
 
+AUTODIFF_TEST(Lbfgs, LengthensAStepThatIsFarTooShort) {
+  // The first guess moves by 1. Tenfold steps go on until the slope has flattened by a tenth, which takes 100.
+  const Parameter w = floats({0}, {}, DType::f64);
+  optim::LBFGS({w}, {.max_iter = 1, .max_eval = 25, .line_search_fn = wolfe}).step([&] { return square(w - 500); });
+  expect_values(w, {100});
+}
+
 AUTODIFF_TEST(Lbfgs, BacksAwayFromWhereTheLossIsUndefined) {
   const Parameter w = floats({0.5}, {}, DType::f64);
   optim::LBFGS({w}, {.lr = 10, .max_iter = 50, .line_search_fn = wolfe}).step([&] { return 4 * w - log(w); });

@@ -338,4 +338,13 @@ AUTODIFF_TEST(Training, InSinglePrecisionReachesTheCoarseKernels) {
   for (const char* op : {"linear", "cross_entropy", "adam"}) EXPECT_FALSE(has_kernel(compiled.plan(), op)) << op;
 }
 
+AUTODIFF_TEST(Optimizer, ThatIsMovedKeepsItsMomentum) {
+  const Parameter w = floats({0});
+  optim::SGD first({w}, {.lr = 1, .momentum = 0.5});
+  first.step((w * 1).backward());
+  optim::SGD second = std::move(first);
+  second.step((w * 1).backward());
+  expect_values(w, {-2.5});
+}
+
 }  // namespace kindling::test

@@ -293,6 +293,17 @@ BACKEND_TEST(Ema, AveragesParametersAndCopiesOtherState) {
   expect_error([] { optim::EMA{nn::Dropout()}; }, {"EMA", "no parameters"});
 }
 
+TEST(Ema, CopiesAMask) {
+  struct Masked : nn::Module {
+    State<BoolTensor> mask = BoolTensor::zeros({2});
+    KINDLING_FIELDS(mask)
+  } model;
+  optim::EMA average(model);
+  model.mask.assign(BoolTensor::from({true, false}));
+  average.update();
+  expect_values(average.state_dict().get<BoolTensor>("mask"), {true, false});
+}
+
 BACKEND_TEST(Ema, LosesNoSmallStepOfHalfPrecisionWeights) {
   EveryKindOfCell model;
   model.to(device);

@@ -318,6 +318,13 @@ BACKEND_TEST(Errors, ShapesThatDependOnDataDoNotCompile) {
   expect_values(nonzero(i), {0, 2});
 }
 
+BACKEND_TEST(Errors, RanksAndDiagonalsThatDoNotFit) {
+  const Tensor x = Tensor::ones({2, 3}, on());
+  expect_error([&] { einsum("ii", {x}); }, {"einsum", "'i'", "[2, 3]"});
+  expect_error([&] { multinomial(x.unsqueeze(0), 1); }, {"multinomial", "[1, 2, 3]"});
+  EXPECT_EQ(x.narrow(0, 0, 0).chunk(3).size(), 3U);
+}
+
 BACKEND_TEST(Errors, SizesThatOverflow) {
   const Tensor one = floats({1});
   const IntTensor bytes = ints({1}, {1}, u8).expand({vast});

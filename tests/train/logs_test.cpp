@@ -88,6 +88,12 @@ TEST(Curves, ValidationSharesAChart) {
   EXPECT_THAT(svg_of(history), HasSubstr("width='880' height='600'"));
 }
 
+TEST(Curves, ReplaceTheCharactersThatXmlForbids) {
+  History history;
+  history.add(1, {{"a\uFFFEz", 1}});
+  EXPECT_THAT(svg_of(history), HasSubstr("a\uFFFDz"));
+}
+
 TEST(Curves, AnyValuesGiveFiniteCoordinates) {
   for (const std::vector<double>& values : std::vector<std::vector<double>>{
            {}, {0}, {3, 3}, {-2, -2}, {NAN, 1}, {1e308, -1e308, 0}, {0, 5e-324}, {1, 1 + 1e-15}, {-1e299, 1e299}}) {
