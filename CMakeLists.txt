@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 file(STRINGS tensor/include/kindling/version.hpp version REGEX "^#define")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tensor/include/kindling/version.hpp)
 string(REGEX MATCHALL "[0-9]+" version "${version}")
 list(JOIN version . version)
 project(kindling VERSION ${version} DESCRIPTION "A C++20 framework for training small models" LANGUAGES CXX)

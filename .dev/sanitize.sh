@@ -17,7 +17,7 @@ sanitize_thread() {
   # Of the op table's tests, one is enough to split every kernel among threads.
   "$build_dir/tests/test_threads" --gtest_brief=1 --gtest_filter='-*Cuda*:*Table*'
   "$build_dir/tests/test_threads" --gtest_brief=1 --gtest_filter='*/Cpu.TableValues*'
-  DEVICE=cpu "$build_dir/tests/lifetime/outside_main"
+  "$build_dir/tests/lifetime/outside_main"
 }
 
 dev_sanitize() {

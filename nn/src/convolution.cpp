@@ -176,6 +176,7 @@ Convolution<SpatialAxes, Options>::Convolution(Dim in_channels, Dim out_channels
   const std::int64_t fan_in = shape.between(1, shape.size()).numel();
   weight = Parameter(nn::uniform_for_fan_in(spatial.who, shape, fan_in));
   if (options_.bias) bias.emplace(nn::uniform_for_fan_in(spatial.who, {out_channels}, fan_in));
+  options_.bias = true;  // From here on the field decides, and it may be given a bias later.
 }
 
 template <int SpatialAxes, class Options>

@@ -21,6 +21,8 @@ std::vector<Element> elements_as(const Value& tensor, DType dtype) {
 }
 
 bool same_bits(const Value& a, const Value& b) {
+  // What one tied cell gave needs no reading, which a recording would refuse.
+  if (a.storage == b.storage && static_cast<const Layout&>(a) == b) return true;
   return a.dtype == b.dtype && elements_as<std::byte>(a, a.dtype) == elements_as<std::byte>(b, b.dtype);
 }
 

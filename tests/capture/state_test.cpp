@@ -307,4 +307,24 @@ BACKEND_TEST(Draws, FollowTheEagerStream) {
   }
 }
 
+BACKEND_TEST(Cells, OfATargetNetworkAreLoadedWhenAnArgumentSaysSo) {
+  struct Tied : nn::Module {
+    Tied() { twin.tie(weight); }
+    Parameter weight = Tensor::zeros({});
+    Parameter twin;
+    KINDLING_FIELDS(weight, twin)
+  } online, target;
+  online.to(device);
+  target.to(device);
+  auto step = compile([&](bool sync) {
+    online.weight.assign(online.weight + 1);
+    if (sync) target.load_state_dict(online.state_dict());
+  });
+  for (int i = 1; i <= 11; ++i) {
+    step(i % 3 == 0);
+    expect_values(target.twin, {static_cast<double>(i - i % 3)});
+  }
+  expect_values(online.twin, {11});
+}
+
 }  // namespace kindling::test

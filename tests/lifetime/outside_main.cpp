@@ -1,5 +1,5 @@
 // Trains, saves and loads before `main`, after it, and on threads that are ending. It is no GoogleTest program, since
-// that framework does not live long enough. The environment variable DEVICE names the device.
+// that framework does not live long enough.
 
 #include <unistd.h>
 
@@ -16,20 +16,10 @@ namespace {
 
 using namespace kindling;
 
-constexpr int skipped = 77;
-
 void require(bool holds, const char* when, const char* what) {
   if (holds) return;
   std::fprintf(stderr, "%s: %s\n", when, what);
   std::_Exit(1);
-}
-
-Device chosen_device() {
-  const char* name = std::getenv("DEVICE");
-  const std::string device = name != nullptr ? name : "cpu";
-  if (device != "cpu" && Device::cuda_count() == 0 && std::getenv("KINDLING_REQUIRE_CUDA") == nullptr)
-    std::_Exit(skipped);
-  return autodiff(Device::parse(device));
 }
 
 /// Its tensors are large enough for the thread pool.
@@ -59,7 +49,7 @@ class Trainer {
     return loss.detach();
   }
 
-  Device device_ = chosen_device();
+  Device device_ = autodiff(Device::cpu());
   Tensor inputs_ = Tensor::randn({512, 256}, {.device = device_});
   nn::Linear model_{256, 8};
   optim::AdamW optimizer_{model_.parameters()};
@@ -99,7 +89,7 @@ int main() {
   std::thread([&] {
     thread_local AtTheEnd ending("in a thread's destructor");
     ending.kept.emplace().check("on a thread");
-    x = Tensor::from({1, 2}, {.device = chosen_device()}).require_grad();
+    x = Tensor::from({1, 2}, {.device = autodiff(Device::cpu())}).require_grad();
     y = (x * x).sum();
   }).join();
   require(y.backward().at(x).to_vector() == std::vector<float>{2, 4}, "after a thread", "its graph did not outlive it");

@@ -183,4 +183,12 @@ TEST(Conv, WeightGradientMatchesItsDecomposition) {
   expect_same(run_in(DType::f32), run_in(DType::f64), {1e-5, 1e-5});
 }
 
+TEST(Conv, MayGainABiasOrLoseIt) {
+  nn::Conv1d conv{1, 1, 1, {.bias = false}};
+  conv.bias = Parameter(Tensor::from({3}));
+  expect_values(conv(Tensor::zeros({1, 1, 2})), {3, 3});
+  conv.bias = {};
+  expect_values(conv(Tensor::zeros({1, 1, 2})), {0, 0});
+}
+
 }  // namespace kindling::test

@@ -20,6 +20,7 @@ namespace {
 static_assert(COMPILES(nn::Linear, x.bias->assign(t)) && !COMPILES(nn::Linear, x.bias = t));
 static_assert(COMPILES(nn::Linear, x.bias = std::nullopt, x.bias = Parameter(t)) &&
               !COMPILES(nn::Linear, x.bias = t * 2));
+static_assert(COMPILES(nn::Linear, x.bias = {}, x.bias = std::optional<Parameter>(t), x.bias = x.weight));
 static_assert(COMPILES(nn::LayerNorm, x.weight->assign(t)) && !COMPILES(nn::LayerNorm, x.weight = t));
 static_assert(COMPILES(nn::BatchNorm2d, x.running_mean->assign(t)) && !COMPILES(nn::BatchNorm2d, x.running_mean = t));
 static_assert(COMPILES(nn::GRUCell, x.bias_hh->assign(t)) && !COMPILES(nn::GRUCell, x.bias_hh = t));

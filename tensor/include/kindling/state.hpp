@@ -72,8 +72,8 @@ template <class Cell>
 class OptionalCell : public std::optional<Cell> {
  public:
   using std::optional<Cell>::optional;
-  using std::optional<Cell>::operator=;
   OptionalCell() = default;
+  OptionalCell(std::optional<Cell> cell) : std::optional<Cell>(std::move(cell)) {}
   template <AnyTensor T>
   OptionalCell& operator=(const T&) = delete;
 };
