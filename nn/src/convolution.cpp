@@ -45,11 +45,8 @@ struct Settings {
   std::int64_t groups;
 };
 
-template <class Options>
-void check_shapes(Spatial spatial, const Options& options, const Tensor& x, const Tensor& weight,
-                  const std::optional<Tensor>& bias) {
-  constexpr bool transposed = is_transpose<Options>;
-  const std::int64_t groups = options.groups;
+void check_shapes(Spatial spatial, bool transposed, const Tensor& x, const Tensor& weight,
+                  const std::optional<Tensor>& bias, std::int64_t groups) {
   spatial.check_input(x);
   detail::check_usable(spatial.who, weight.raw());
   if (weight.dim() != spatial.axes + 2 || weight.numel() == 0 || weight.numel() > longest_axis ||
@@ -65,7 +62,6 @@ void check_shapes(Spatial spatial, const Options& options, const Tensor& x, cons
     detail::fail(spatial.who, "the input ", x.shape(), " has ", channels, " channels, and the weight ", weight.shape(),
                  " with groups = ", groups, " takes ", in);
   }
-  if (bias && !options.bias) detail::fail(spatial.who, "got a bias and .bias = false; drop one of them");
   if (bias) detail::check_usable(spatial.who, bias->raw());
   if (bias && bias->shape() != Shape{out}) {
     detail::fail(spatial.who, "the bias has shape ", bias->shape(), ", and must have ", Shape{out});
@@ -83,7 +79,7 @@ Tensor run(Spatial spatial, const Op& op, const Tensor& x, const Tensor& weight,
 Tensor convolve(Spatial spatial, Tensor x, const Tensor& weight, const std::optional<Tensor>& bias,
                 const ConvOptions& options) {
   const Settings settings(spatial, options);
-  check_shapes(spatial, options, x, weight, bias);
+  check_shapes(spatial, false, x, weight, bias, settings.groups);
   detail::attr::Slide slides[2];
   std::vector<std::int64_t> margins;
   for (int axis = 1; axis >= 0; --axis) {
@@ -106,7 +102,7 @@ Tensor convolve(Spatial spatial, Tensor x, const Tensor& weight, const std::opti
 Tensor convolve(Spatial spatial, const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
                 const ConvTransposeOptions& options) {
   const Settings settings(spatial, options);
-  check_shapes(spatial, options, x, weight, bias);
+  check_shapes(spatial, true, x, weight, bias, settings.groups);
   detail::attr::Slide slides[2];
   for (int axis = 0; axis < 2; ++axis) {
     detail::attr::Slide& slide = slides[axis] = settings.slide(axis, weight);
@@ -121,6 +117,14 @@ Tensor convolve(Spatial spatial, const Tensor& x, const Tensor& weight, const st
   }
   const detail::attr::Sliding sliding{slides[0], slides[1], settings.groups};
   return run(spatial, {OpId::transposed_convolution, sliding}, x, weight, bias);
+}
+
+/// To a layer, `.bias` only says how it starts. A function has no bias to make, and must not ignore the option.
+template <class Options>
+Tensor as_function(Spatial spatial, const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
+                   const Options& options) {
+  if (bias && !options.bias) detail::fail(spatial.who, "got a bias and .bias = false; drop one of them");
+  return convolve(spatial, x, weight, bias, options);
 }
 
 template <class Options>
@@ -138,21 +142,21 @@ Padding::Padding(const std::string& name) : PerAxis(0), same(name == "same") {
 }
 
 Tensor conv1d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias, const ConvOptions& options) {
-  return convolve({"conv1d", 1}, x, weight, bias, options);
+  return as_function({"conv1d", 1}, x, weight, bias, options);
 }
 
 Tensor conv2d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias, const ConvOptions& options) {
-  return convolve({"conv2d", 2}, x, weight, bias, options);
+  return as_function({"conv2d", 2}, x, weight, bias, options);
 }
 
 Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
                         const ConvTransposeOptions& options) {
-  return convolve({"conv_transpose1d", 1}, x, weight, bias, options);
+  return as_function({"conv_transpose1d", 1}, x, weight, bias, options);
 }
 
 Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const std::optional<Tensor>& bias,
                         const ConvTransposeOptions& options) {
-  return convolve({"conv_transpose2d", 2}, x, weight, bias, options);
+  return as_function({"conv_transpose2d", 2}, x, weight, bias, options);
 }
 
 }  // namespace kindling::nn
@@ -166,7 +170,7 @@ Convolution<SpatialAxes, Options>::Convolution(Dim in_channels, Dim out_channels
   const nn::Spatial spatial = nn::layer_named<Options>(SpatialAxes);
   const std::int64_t groups = nn::Settings(spatial, options_).groups;
   if (in_channels < 1 || out_channels < 1 || in_channels % groups != 0 || out_channels % groups != 0) {
-    fail(spatial.who, "has ", std::int64_t{in_channels}, " channels in and ", std::int64_t{out_channels},
+    fail(spatial.who, "has ", in_channels, " channels in and ", out_channels,
          " out, and both must be positive multiples of groups = ", groups);
   }
   const nn::Extents kernel = spatial.extents("kernel_size", kernel_size, 1);
@@ -176,7 +180,6 @@ Convolution<SpatialAxes, Options>::Convolution(Dim in_channels, Dim out_channels
   const std::int64_t fan_in = shape.between(1, shape.size()).numel();
   weight = Parameter(nn::uniform_for_fan_in(spatial.who, shape, fan_in));
   if (options_.bias) bias.emplace(nn::uniform_for_fan_in(spatial.who, {out_channels}, fan_in));
-  options_.bias = true;  // From here on the field decides, and it may be given a bias later.
 }
 
 template <int SpatialAxes, class Options>
