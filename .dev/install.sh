@@ -99,7 +99,7 @@ check_shared() {
   configure has_nvcc
   switched=$preset
   quietly cmake -S "$root" --preset "$preset" -D BUILD_SHARED_LIBS=ON
-  build_installed_targets
+  build
   check_installed shared libkindling.so zlib1g
   say "shared: the examples that are projects of their own"
   quietly ctest --test-dir "$build_dir" --tests-regex '^package$' --no-tests=error --output-on-failure
