@@ -111,6 +111,27 @@ TEST(OutOfHeap, CheckpointsLoseNothing) {
     expect_checkpoints_lose_nothing(autodiff(Device::cpu()), Pool::heap, name);
 }
 
+TEST(OutOfHeap, ALoadChangesEveryPartOrNone) {
+  const Scratch scratch;
+  const std::string path = scratch.path("run.safetensors");
+  const std::string saved(100, 'x');  // too long to lie within the string itself
+  const int saved_epoch = 7;
+  save(path, {{"epoch", saved_epoch}, {"first", saved}, {"second", saved}});
+
+  const int shortages = with_ever_more_memory(Device::cpu(), every_count, [&](std::int64_t granted) {
+    int epoch = 0;
+    std::string first;
+    std::string second;
+    const bool ran_short =
+        runs_short(Pool::heap, granted, [&] { load(path, {{"epoch", epoch}, {"first", first}, {"second", second}}); });
+    EXPECT_EQ(epoch, ran_short ? 0 : saved_epoch);
+    EXPECT_EQ(first, ran_short ? "" : saved);
+    EXPECT_EQ(second, first);
+    return ran_short;
+  });
+  EXPECT_GT(shortages, 0) << "loading allocated nothing";
+}
+
 TEST(OutOfHeap, TheThreadPoolGoesOn) {
   const int threads = get_num_threads();
   const Tensor x = Tensor::ones({1 << 18});
