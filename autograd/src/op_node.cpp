@@ -24,6 +24,12 @@ struct Spares {
 
 constinit Spares spares;
 
+/// Whether the op multiplies a tensor by itself. One edge alone does not show that: a parameter's outlasts its values.
+bool is_square(const Op& op, const Edges& edges, Inputs saved) {
+  return op.id == OpId::mul && edges[0] == edges[1] && saved[0].storage == saved[1].storage &&
+         static_cast<const Layout&>(saved[0]) == saved[1];
+}
+
 }  // namespace
 
 bool Outline::operator==(const Outline& other) const {
@@ -133,6 +139,10 @@ void OpNode::apply(std::span<const Tensor> gradients, std::span<const bool> want
   Values shared;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (!wanted[i]) continue;
+    if (i == 1 && wanted[0] && is_square(op_, inputs, values)) {
+      results[1] = results[0];
+      continue;
+    }
     const auto compute = partial_for(op_.id, i).compute;
     if (!compute) fail(name(), "this op has no gradient; give it one with custom_gradient(), or detach() its inputs");
     Tensor& result = results[i] = compute({op_, gradients[0], gradients, values, inputs.size(), i, shared});

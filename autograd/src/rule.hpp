@@ -2,7 +2,7 @@
 
 // A gradient rule is a lambda for each input. Its parameters say what it uses, and only that is saved:
 //
-//     {OpId::tanh, {[](G g, Y y) { return g * (1 - y * y); }}},
+//     {OpId::tan, {[](G g, Y y) { return g * (1 + y * y); }}},
 //     {OpId::mul, {[](G g, B b) { return g * b; }, [](G g, A a) { return g * a; }}},
 //
 // Rules are written with ordinary ops, so they can be differentiated in turn. The node sums each result over the axes

@@ -12,8 +12,9 @@ constexpr int packs_in_flight = 2;
 
 template <OpId... Ids>
 struct OpSet {};
-using CommonOps = OpSet<OpId::add, OpId::sub, OpId::mul, OpId::div, OpId::relu, OpId::sigmoid, OpId::tanh, OpId::gelu,
-                        OpId::gelu_slope, OpId::gelu_tanh, OpId::gelu_tanh_slope>;
+using CommonOps =
+    OpSet<OpId::add, OpId::sub, OpId::mul, OpId::div, OpId::relu, OpId::sigmoid, OpId::tanh, OpId::gelu,
+          OpId::gelu_tanh, OpId::sigmoid_gradient, OpId::tanh_gradient, OpId::gelu_gradient, OpId::gelu_tanh_gradient>;
 
 struct Unchanged {
   static constexpr int arity = 1;
@@ -46,22 +47,23 @@ __global__ void __launch_bounds__(block_size) dense_kernel(Source a, Source b, O
 }
 
 template <class F, class In, class Out>
-bool run(const Queue& queue, Inputs inputs, const Value& out) {
+bool run(Queue& queue, Inputs inputs, const Value& out) {
   constexpr int size = std::min(pack_size<In>, pack_size<Out>);
   if (out.numel() % size != 0) return false;
-  launch(queue, dense_kernel<F, In, Out, size>, grid_of(ceil_div(out.numel(), packs_in_flight * block_size * size)),
-         block_size, Source(inputs.front()), Source(inputs.back()), out.data<Out>(), out.numel());
+  launch(queue, dense_kernel<F, In, Out, size>,
+                  grid_of(ceil_div(out.numel(), packs_in_flight * block_size * size)), block_size,
+                  Source(inputs.front()), Source(inputs.back()), out.data<Out>(), out.numel());
   return true;
 }
 
 template <class T, OpId... Ids>
-bool run_one_of(OpSet<Ids...>, OpId id, const Queue& queue, Inputs inputs, const Value& out) {
+bool run_one_of(OpSet<Ids...>, OpId id, Queue& queue, Inputs inputs, const Value& out) {
   return ((id == Ids && run<Elementwise<Ids>, T, T>(queue, inputs, out)) || ...);
 }
 
 }  // namespace
 
-bool map_if_dense(const Queue& queue, const Op& op, Inputs inputs, const Value& out) {
+bool map_if_dense(Queue& queue, const Op& op, Inputs inputs, const Value& out) {
   const auto is_dense = [&](const Value& x) {
     return x.is_scalar || (x.numel() == out.numel() && x.is_contiguous() && are_aligned(16, x.data()));
   };

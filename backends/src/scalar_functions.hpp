@@ -102,6 +102,11 @@ KINDLING_SCALAR T atan2(T a, T b) { return ::atan2(a, b); }
 KINDLING_SCALAR T hypot(T a, T b) { return ::hypot(a, b); }
 KINDLING_SCALAR T lerp(T a, T b, T w) { return 2 * ::fabs(w) < 1 ? a + w * (b - a) : b - (1 - w) * (b - a); }
 
+KINDLING_SCALAR T divisor_gradient(T g, T b, T y) { return -g * (y / b); }
+KINDLING_SCALAR T rsqrt_gradient(T g, T y) { return T(-0.5) * g * (y * y * y); }
+KINDLING_SCALAR T tanh_gradient(T g, T y) { return g * ((1 - y) * (1 + y)); }
+KINDLING_SCALAR T sigmoid_gradient(T g, T y) { return g * (y * (1 - y)); }
+
 KINDLING_SCALAR T bitwise_not(T x) { if constexpr (is_same<T, bool>) return !x; else return static_cast<T>(~x); }
 KINDLING_SCALAR T bitwise_and(T a, T b) { return static_cast<T>(a & b); }
 KINDLING_SCALAR T bitwise_or(T a, T b) { return static_cast<T>(a | b); }
@@ -200,9 +205,9 @@ inline constexpr double normal_peak = 0.3989422804014327;
 KINDLING_SCALAR T normal_cdf(T x) { return ::erfc(x * T(-0.7071067811865476)) / 2; }
 KINDLING_SCALAR T gelu(T x) { return maximum(x, T(-gelu_limit)) * normal_cdf(x); }
 
-KINDLING_SCALAR T gelu_slope(T x) {
+KINDLING_SCALAR T gelu_gradient(T g, T x) {
   x = clamp(x, T(-gelu_limit), T(gelu_limit));
-  return normal_cdf(x) + T(normal_peak) * x * ::exp(x * x / -2);
+  return g * (normal_cdf(x) + T(normal_peak) * x * ::exp(x * x / -2));
 }
 
 /// `Rough` is for a GPU alone. It uses the approximate exponential and reciprocal, whose errors are far below a 16-bit
@@ -237,11 +242,11 @@ KINDLING_HOST_DEVICE T gelu_tanh(T x) {
 }
 
 template <class T, bool Rough = false>
-KINDLING_HOST_DEVICE T gelu_tanh_slope(T x) {
+KINDLING_HOST_DEVICE T gelu_tanh_gradient(T g, T x) {
   x = clamp(x, T(-gelu_limit), T(gelu_limit));
   const TanhGate<T, Rough> gate(x);
-  if constexpr (Rough) return ::fmaf(x * gate.slope, ::fmaf(T(3 * gelu_cubic), x * x, T(gelu_linear)), gate.value);
-  return gate.value + x * gate.slope * (T(gelu_linear) + T(3 * gelu_cubic) * x * x);
+  if constexpr (Rough) return g * ::fmaf(x * gate.slope, ::fmaf(T(3 * gelu_cubic), x * x, T(gelu_linear)), gate.value);
+  return g * (gate.value + x * gate.slope * (T(gelu_linear) + T(3 * gelu_cubic) * x * x));
 }
 
 #undef KINDLING_SCALAR

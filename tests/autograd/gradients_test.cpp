@@ -354,6 +354,21 @@ TEST(Gradients, OfJoinedSlicesAreReleasedLikeAnyOthers) {
   expect_error([&] { halves[0].sum().backward(); }, {"retain_graph"});
 }
 
+AUTODIFF_TEST(Gradients, OfAProductAreSharedOnlyInASquare) {
+  const Tensor x = floats({1, 2, 3, 4}, {2, 2}).require_grad();
+  expect_values((x * x).sum().backward().at(x), {2, 4, 6, 8});
+  expect_values((x * x.transpose(0, 1)).sum().backward().at(x), {2, 6, 4, 8});
+
+  const Tensor twin = x.detach().require_grad();
+  const std::vector<Tensor> slopes = grad((x * twin).sum(), {x, twin}, {.create_graph = true});
+  expect_values(slopes[1].sum().backward().at(x), {1, 1, 1, 1});
+
+  Parameter w{floats({1, 2})};
+  const Tensor earlier = w.value();
+  w.assign(floats({10, 20}));
+  expect_values((earlier * w.value()).sum().backward().at(w), {11, 22});
+}
+
 AUTODIFF_TEST(Gradients, OfSlicesAlongTwoAxesAddUp) {
   const Tensor x = Tensor::zeros({3, 3}, on()).require_grad();
   const Tensor y = x.narrow(0, 0, 1).sum() + 2 * x.narrow(1, 2, 1).sum() + 4 * x.narrow(0, 2, 1).sum();

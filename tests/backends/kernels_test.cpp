@@ -85,8 +85,9 @@ BACKEND_TEST(Kernels, CommonOpsOnDenseTensorsMatchThoseOnViews) {
   const auto results_of = [](const Tensor& a, const Tensor& b) {
     const DType other = a.dtype() == DType::f32 ? DType::bf16 : DType::f32;
     std::vector<Tensor> all{a + b, 3 - a, a * 0.3, a / b, relu(a), sigmoid(a), tanh(a), a.cast(other)};
-    for (const OpId id : {OpId::gelu, OpId::gelu_slope, OpId::gelu_tanh, OpId::gelu_tanh_slope})
-      all.push_back(detail::apply<Tensor>(id, a.raw()));
+    for (const OpId id : {OpId::sigmoid_gradient, OpId::tanh_gradient, OpId::gelu_gradient, OpId::gelu_tanh_gradient})
+      all.push_back(detail::apply<Tensor>(id, tanh(b).raw(), a.raw()));
+    for (const OpId id : {OpId::gelu, OpId::gelu_tanh}) all.push_back(detail::apply<Tensor>(id, a.raw()));
     return all;
   };
   for (const DType dtype : {DType::f32, DType::bf16}) {
@@ -97,7 +98,7 @@ BACKEND_TEST(Kernels, CommonOpsOnDenseTensorsMatchThoseOnViews) {
       const std::vector<Tensor> mirrored = results_of(a.flip(0), b.flip(0));
       const Tolerance last_bit{dtype == DType::f32 ? 0x1p-22 : 0x1p-7, 0x1p-22};
       for (std::size_t i = 0; i < dense.size(); ++i)
-        expect_same(dense[i], mirrored[i].flip(0), i < 8 ? exactly : last_bit);
+        expect_same(dense[i], mirrored[i].flip(0), i < 10 ? exactly : last_bit);
     }
   }
 }

@@ -45,9 +45,16 @@ Tensor gelu_tanh_curvature(const Tensor& a) {
   return sigmoid(u) * sigmoid(-u) * (2 * du + 6 * cubic * x * x - x * du * du * tanh(u / 2));
 }
 
+template <class... Saved>
+Tensor chain(OpId gradient_op, const Tensor& g, const Saved&... saved) {
+  return apply<Tensor>(gradient_op, g.raw(), saved.raw()...);
+}
+
 constexpr Partial unchanged = [](G g) { return g; };
 constexpr Partial negated = [](G g) { return -g; };
 constexpr Partial flat = [](G g) { return zeros_like(g); };
+/// An op of a gradient and one saved tensor is linear in that gradient.
+constexpr Partial once_more = [](const Step& step, B saved) { return chain(step.op.id, step.gradient, saved); };
 
 // clang-format off
 constexpr Rule rules[] = {
@@ -58,7 +65,8 @@ constexpr Rule rules[] = {
     {OpId::add,          {unchanged, unchanged}},
     {OpId::sub,          {unchanged, negated}},
     {OpId::mul,          {[](G g, B b) { return g * b; }, [](G g, A a) { return g * a; }}},
-    {OpId::div,          {[](G g, B b) { return g / b; }, [](G g, B b, Y y) { return -g * (y / b); }}},
+    {OpId::div,          {[](G g, B b) { return g / b; },
+                          [](G g, B b, Y y) { return chain(OpId::divisor_gradient, g, b, y); }}},
     {OpId::fmod,         {unchanged, [](G g, A a, B b, Y y) { return -g * round((a - y) / b); }}},
     {OpId::remainder,    {unchanged, [](G g, A a, B b) { return -g * floor_divide(a, b); }}},
     {OpId::floor_divide, {flat, flat}},
@@ -85,16 +93,13 @@ constexpr Rule rules[] = {
     {OpId::log2,         {[](G g, A a) { return g / (a * ln2); }}},
     {OpId::log10,        {[](G g, A a) { return g / (a * ln10); }}},
     {OpId::sqrt,         {[](G g, Y y) { return g / (2 * y); }}},
-    {OpId::rsqrt,        {[](G g, Y y) { return -0.5 * g * (y * y * y); }}},
+    {OpId::rsqrt,        {[](G g, Y y) { return chain(OpId::rsqrt_gradient, g, y); }}},
     {OpId::reciprocal,   {[](G g, Y y) { return -g * (y * y); }}},
     {OpId::erf,          {[](G g, A a) { return 2 * inv_sqrtpi * g * exp(-(a * a)); }}},
-    {OpId::sigmoid,      {[](G g, Y y) { return g * (y * (1 - y)); }}},
+    {OpId::sigmoid,      {[](G g, Y y) { return chain(OpId::sigmoid_gradient, g, y); }}},
     {OpId::relu,         {[](G g, Y y) { return where(y <= 0, 0, g); }}},
-
-    {OpId::gelu,            {[](G g, A a) { return g * apply<Tensor>(OpId::gelu_slope, a.raw()); }}},
-    {OpId::gelu_slope,      {[](G g, A a) { return g * gelu_curvature(a); }}},
-    {OpId::gelu_tanh,       {[](G g, A a) { return g * apply<Tensor>(OpId::gelu_tanh_slope, a.raw()); }}},
-    {OpId::gelu_tanh_slope, {[](G g, A a) { return g * gelu_tanh_curvature(a); }}},
+    {OpId::gelu,         {[](G g, A a) { return chain(OpId::gelu_gradient, g, a); }}},
+    {OpId::gelu_tanh,    {[](G g, A a) { return chain(OpId::gelu_tanh_gradient, g, a); }}},
 
     {OpId::sin,          {[](G g, A a) { return g * cos(a); }}},
     {OpId::cos,          {[](G g, A a) { return -g * sin(a); }}},
@@ -107,10 +112,19 @@ constexpr Rule rules[] = {
     {OpId::hypot,        {[](G g, A a, Y y) { return g * (a / y); }, [](G g, B b, Y y) { return g * (b / y); }}},
     {OpId::sinh,         {[](G g, A a) { return g * cosh(a); }}},
     {OpId::cosh,         {[](G g, A a) { return g * sinh(a); }}},
-    {OpId::tanh,         {[](G g, Y y) { return g * (1 - y * y); }}},
+    {OpId::tanh,         {[](G g, Y y) { return chain(OpId::tanh_gradient, g, y); }}},
     {OpId::asinh,        {[](G g, A a) { return g / hypot(a, 1); }}},
     {OpId::acosh,        {[](G g, A a) { return g * rsqrt((a - 1) * (a + 1)); }}},
     {OpId::atanh,        {[](G g, A a) { return g / ((1 - a) * (1 + a)); }}},
+
+    {OpId::divisor_gradient,   {[](G g, B b, C y) { return chain(OpId::divisor_gradient, g, b, y); },
+                                [](G g, B b, Y out) { return chain(OpId::divisor_gradient, g, b, out); },
+                                [](G g, A a, B b) { return chain(OpId::divisor_gradient, g, b, a); }}},
+    {OpId::rsqrt_gradient,     {once_more, [](G g, A a, B y) { return -1.5 * g * a * (y * y); }}},
+    {OpId::tanh_gradient,      {once_more, [](G g, A a, B y) { return -2 * g * a * y; }}},
+    {OpId::sigmoid_gradient,   {once_more, [](G g, A a, B y) { return g * a * (1 - 2 * y); }}},
+    {OpId::gelu_gradient,      {once_more, [](G g, A a, B x) { return g * a * gelu_curvature(x); }}},
+    {OpId::gelu_tanh_gradient, {once_more, [](G g, A a, B x) { return g * a * gelu_tanh_curvature(x); }}},
 
     {OpId::sign,         {flat}},
     {OpId::floor,        {flat}},

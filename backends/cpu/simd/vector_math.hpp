@@ -17,6 +17,7 @@ inline Floats within(const Floats& x, float low, float high) {
   return simd::pand(simd::pcmp_le(splat(low), x), simd::pcmp_le(x, splat(high)));
 }
 
+/// That of a gradient op gives the slope, which is yet to be multiplied by the op's first input.
 template <OpId Id>
 struct VectorMath;
 
@@ -84,7 +85,7 @@ struct VectorMath<OpId::gelu> {
 };
 
 template <>
-struct VectorMath<OpId::gelu_slope> : VectorMath<OpId::gelu> {
+struct VectorMath<OpId::gelu_gradient> : VectorMath<OpId::gelu> {
   static Floats apply(const Floats& x) {
     const Normal normal(x);
     return normal.below + x * normal.bell * static_cast<float>(scalar::normal_peak);
@@ -103,7 +104,7 @@ struct VectorMath<OpId::gelu_tanh> {
 };
 
 template <>
-struct VectorMath<OpId::gelu_tanh_slope> : VectorMath<OpId::gelu_tanh> {
+struct VectorMath<OpId::gelu_tanh_gradient> : VectorMath<OpId::gelu_tanh> {
   static Floats apply(const Floats& x) {
     const Floats against = odds(x);
     const Floats gate = simd::pdiv(splat(1), 1.0F + against);
@@ -114,33 +115,39 @@ struct VectorMath<OpId::gelu_tanh_slope> : VectorMath<OpId::gelu_tanh> {
 template <OpId Id>
 concept HasVectorMath = simd::packet_traits<float>::HasExp != 0 && requires { sizeof(VectorMath<Id>); };
 
+/// With one input, `first` and `last` are the same.
 template <OpId Id>
-[[gnu::always_inline]] inline void apply_to_packet(float* out, const float* in) {
-  const Floats x = simd::ploadu<Floats>(in);
+[[gnu::always_inline]] inline void apply_to_packet(float* out, const float* first, const float* last) {
+  const Floats x = simd::ploadu<Floats>(last);
+  const Floats factor = simd::ploadu<Floats>(first);
   const Floats doubted = simd::pandnot(simd::ptrue(x), VectorMath<Id>::trusted(x));
-  simd::pstoreu(out, VectorMath<Id>::apply(x));
+  const Floats y = VectorMath<Id>::apply(x);
+  simd::pstoreu(out, Elementwise<Id>::arity == 1 ? y : simd::pmul(factor, y));
   if (!simd::predux_any(doubted)) return;
-  float inputs[lanes<float>];
+  float inputs[2][lanes<float>];
   float flags[lanes<float>];
-  simd::pstoreu(inputs, x);
+  simd::pstoreu(inputs[0], factor);
+  simd::pstoreu(inputs[1], x);
   simd::pstoreu(flags, doubted);
   for (int lane = 0; lane < lanes<float>; ++lane) {
-    if (flags[lane] != 0) out[lane] = Elementwise<Id>::apply(inputs[lane], 0.0F, 0.0F);
+    if (flags[lane] != 0) out[lane] = Elementwise<Id>::apply(inputs[0][lane], inputs[1][lane], 0.0F);
   }
 }
 
 template <OpId Id>
 [[gnu::flatten]] void vector_math_loop(void* output, const void* const* inputs, std::int64_t count) {
   auto* out = static_cast<float*>(output);
-  const auto* in = static_cast<const float*>(inputs[0]);
-  for (; count >= lanes<float>; count -= lanes<float>, in += lanes<float>, out += lanes<float>)
-    apply_to_packet<Id>(out, in);
-  if (count == 0) return;
+  const auto* first = static_cast<const float*>(inputs[0]);
+  const auto* last = static_cast<const float*>(inputs[Elementwise<Id>::arity - 1]);
+  std::int64_t done = 0;
+  for (; done + lanes<float> <= count; done += lanes<float>) apply_to_packet<Id>(out + done, first + done, last + done);
+  if (done == count) return;
   // The tail is padded, so that an element's bits do not depend on where it stands.
-  float tail[lanes<float>];
-  std::fill(std::copy_n(in, count, tail), std::end(tail), 1.0F);
-  apply_to_packet<Id>(tail, tail);
-  std::copy_n(tail, count, out);
+  float tails[2][lanes<float>];
+  std::fill(std::copy(first + done, first + count, tails[0]), std::end(tails[0]), 1.0F);
+  std::fill(std::copy(last + done, last + count, tails[1]), std::end(tails[1]), 1.0F);
+  apply_to_packet<Id>(tails[0], tails[0], tails[1]);
+  std::copy_n(tails[0], count - done, out + done);
 }
 
 }  // namespace kindling::detail::cpu

@@ -132,7 +132,8 @@ class Writer {
     for (const Fusion::Source& source : step.sources)
       x.push_back(concat("widen(", element_of(source, is_for_rows), ')'));
     if (step.id == OpId::where) return concat(x[0], " ? ", x[1], " : ", x[2]);
-    const bool is_rough = (step.id == OpId::gelu_tanh || step.id == OpId::gelu_tanh_slope) && size_of(step.result) == 2;
+    const bool is_rough =
+        (step.id == OpId::gelu_tanh || step.id == OpId::gelu_tanh_gradient) && size_of(step.result) == 2;
     std::string call = concat("scalar::", name_of(step.id), is_rough ? "<float, true>(" : "(", x[0]);
     for (std::size_t i = 1; i < x.size(); ++i) call += ", " + x[i];
     return call + ')';
