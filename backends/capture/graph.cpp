@@ -10,13 +10,10 @@ namespace kindling::detail {
 namespace {
 
 std::string list(const std::vector<Value>& values, bool with_types) {
-  std::string text;
-  for (const Value& x : values) {
-    text += text.empty() ? "" : ", ";
-    text += x.is_scalar ? to_string(load(x.dtype, x.data())) : concat('%', Placeholder::of(x).id);
-    if (with_types) text += concat(' ', x.dtype, x.shape);
-  }
-  return text;
+  return listed(values, [=](const Value& x) {
+    const std::string name = x.is_scalar ? to_string(load(x.dtype, x.data())) : concat('%', Placeholder::of(x).id);
+    return with_types ? concat(name, ' ', x.dtype, x.shape) : name;
+  });
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "capture/passes.hpp"
+#include "kindling/detail/adam_operands.hpp"
 
 namespace kindling::detail {
 
@@ -14,10 +15,10 @@ Graph scale_in_adam(Graph graph) {
     if (instruction.op.id == OpId::mul && inputs[0].storage && inputs[1].storage && inputs[0].is_contiguous() &&
         inputs[0].shape == instruction.outputs[0].shape && inputs[1].numel() == 1)
       scalings[instruction.outputs[0].storage.get()] = &instruction;
-    if (instruction.op.id != OpId::adam || inputs.size() % 5 != 1) continue;
+    const auto operands = AdamOperands::among(inputs.size());
+    if (instruction.op.id != OpId::adam || operands.has_factor) continue;
 
-    const std::size_t count = inputs.size() / 5;
-    const std::span gradients = std::span(inputs).subspan(4 * count, count);
+    const std::span gradients = std::span(inputs).subspan(operands.at(AdamOperands::gradient, 0), operands.count);
     const auto factor_of = [&](const Value& gradient) -> const Value* {
       const auto found = scalings.find(gradient.storage.get());
       const bool is_scaled =

@@ -3,18 +3,22 @@
 #include "cpu/kernel_table.hpp"
 #include "cpu/ops.hpp"
 #include "cpu/thread_pool.hpp"
+#include "kindling/detail/adam_operands.hpp"
 #include "kindling/detail/dispatch.hpp"
 
 namespace kindling::detail::cpu {
 
 void adam(const Op& op, Inputs inputs, Inputs outputs) {
-  const std::size_t count = outputs.size() / 4;
+  using enum AdamOperands::Role;
+  const auto operands = AdamOperands::among(inputs.size());
   const AdamSettings settings(op.get<attr::Adam>());
-  const auto lr = load(inputs[5 * count].dtype, inputs[5 * count].data()).as<float>();
-  const float factor = inputs.size() > 5 * count + 1 ? *inputs.back().data<float>() : 1;
+  const Value& rate = inputs[operands.rate()];
+  const auto lr = load(rate.dtype, rate.data()).as<float>();
+  const float factor = operands.has_factor ? *inputs[operands.factor()].data<float>() : 1;
+  const auto steps = [&](Inputs values, std::size_t i) { return values[operands.at(step, i)].data<std::int64_t>(); };
   std::int64_t total = 0;
-  for (std::size_t i = 0; i < count; ++i) {
-    *outputs[3 * count + i].data<std::int64_t>() = *inputs[3 * count + i].data<std::int64_t>() + 1;
+  for (std::size_t i = 0; i < operands.count; ++i) {
+    *steps(outputs, i) = *steps(inputs, i) + 1;
     total += inputs[i].numel();
   }
 
@@ -22,10 +26,13 @@ void adam(const Op& op, Inputs inputs, Inputs outputs) {
     for (std::size_t i = 0; end > 0; ++i) {
       const std::int64_t size = inputs[i].numel();
       if (const std::int64_t first = std::max<std::int64_t>(begin, 0); first < size) {
-        const auto at = [&](Inputs values, std::size_t role) { return values[role * count + i].data<float>() + first; };
-        kernels().adam(AdamStep(settings, lr, *outputs[3 * count + i].data<std::int64_t>()),
-                       {at(outputs, 0), at(outputs, 1), at(outputs, 2), at(inputs, 0), at(inputs, 1), at(inputs, 2),
-                        at(inputs, 4), factor, std::min(end, size) - first});
+        const auto at = [&](Inputs values, std::size_t role) {
+          return values[operands.at(role, i)].data<float>() + first;
+        };
+        kernels().adam(
+            AdamStep(settings, lr, *steps(outputs, i)),
+            {at(outputs, parameter), at(outputs, mean), at(outputs, square), at(inputs, parameter), at(inputs, mean),
+             at(inputs, square), at(inputs, gradient), factor, std::min(end, size) - first});
       }
       begin -= size;
       end -= size;

@@ -6,15 +6,11 @@
 #include "cpu/kernel_table.hpp"
 #include "cpu/ops.hpp"
 #include "cpu/thread_pool.hpp"
+#include "kindling/detail/geometry.hpp"
 
 namespace kindling::detail::cpu {
-namespace {
 
 static_assert(std::endian::native == std::endian::little);
-
-std::int64_t row_bytes(const Value& x) { return x.shape[-1] * static_cast<std::int64_t>(size_of(x.dtype)); }
-
-}  // namespace
 
 void pack_bits(const Op& /*op*/, Inputs inputs, Inputs outputs) {
   const std::int64_t bits = inputs[0].shape[-1];

@@ -2,8 +2,8 @@
 // block reads its tensor's step count and then takes a ticket, so the last to take one may advance them all.
 
 #include "cuda/block_shares.cuh"
-#include "cuda/early_start.cuh"
 #include "cuda/launch.cuh"
+#include "kindling/detail/adam_operands.hpp"
 #include "src/adam_step.hpp"
 
 namespace kindling::detail::cuda {
@@ -71,25 +71,26 @@ __global__ void __launch_bounds__(block_size) adam_kernel(const __grid_constant_
 
 template <int Capacity>
 void launch_adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
-  const std::size_t count = outputs.size() / 4;
-  const Value& lr = inputs[5 * count];
+  using enum AdamOperands::Role;
+  const auto operands = AdamOperands::among(inputs.size());
+  const Value& lr = inputs[operands.rate()];
   Task<Capacity> task{AdamSettings(op.get<attr::Adam>()),
                       lr.data(),
                       lr.dtype == DType::f64,
-                      &lr == &inputs.back() ? nullptr : inputs.back().data<float>(),
+                      operands.has_factor ? inputs[operands.factor()].data<float>() : nullptr,
                       queue.guard(op.writes_state),
                       queue.ticket()};
-  for (std::size_t i = 0; i < count; ++i) {
-    const auto at = [&](Inputs values, std::size_t role) { return values[role * count + i].data<float>(); };
-    task.tensors[task.shares.add(inputs[i].numel())] = {{at(outputs, 0), at(outputs, 1), at(outputs, 2)},
-                                                        {at(inputs, 0), at(inputs, 1), at(inputs, 2)},
-                                                        at(inputs, 4),
-                                                        outputs[3 * count + i].data<std::int64_t>(),
-                                                        inputs[3 * count + i].data<std::int64_t>(),
-                                                        inputs[i].numel()};
-    if (!task.shares.is_full() && i + 1 < count) continue;
-    void* argument = &task;
-    queue.launch_awaiting(reinterpret_cast<void*>(adam_kernel<Capacity>), task.shares.blocks(), block_size, &argument);
+  for (std::size_t i = 0; i < operands.count; ++i) {
+    const auto at = [&](Inputs values, std::size_t role) { return values[operands.at(role, i)].data<float>(); };
+    task.tensors[task.shares.add(inputs[i].numel())] = {
+        {at(outputs, parameter), at(outputs, mean), at(outputs, square)},
+        {at(inputs, parameter), at(inputs, mean), at(inputs, square)},
+        at(inputs, gradient),
+        outputs[operands.at(step, i)].data<std::int64_t>(),
+        inputs[operands.at(step, i)].data<std::int64_t>(),
+        inputs[i].numel()};
+    if (!task.shares.is_full() && i + 1 < operands.count) continue;
+    launch_awaiting(queue, adam_kernel<Capacity>, task.shares.blocks(), block_size, task);
     task.shares = {};
   }
 }
@@ -97,8 +98,8 @@ void launch_adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
 }  // namespace
 
 void adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
-  (outputs.size() / 4 <= few_tensors ? launch_adam<few_tensors> : launch_adam<most_tensors>)(queue, op, inputs,
-                                                                                             outputs);
+  const bool are_few = AdamOperands::among(inputs.size()).count <= few_tensors;
+  (are_few ? launch_adam<few_tensors> : launch_adam<most_tensors>)(queue, op, inputs, outputs);
 }
 
 }  // namespace kindling::detail::cuda

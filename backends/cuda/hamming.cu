@@ -16,7 +16,7 @@ struct Codes {
   explicit Codes(const Value& x)
       : data(x.data<std::uint8_t>()),
         rows(x.shape[0]),
-        row_bytes(x.shape[1] * static_cast<std::int64_t>(size_of(x.dtype))),
+        row_bytes(detail::row_bytes(x)),
         in_words(row_bytes % 4 == 0 && are_aligned(4, data)) {}
 
   /// The word from `byte` on, with zeros beyond the edges.

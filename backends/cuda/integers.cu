@@ -49,8 +49,6 @@ struct Multiply {
   MatrixProduct p;
 };
 
-std::int64_t row_bytes(const Value& x) { return x.shape[-1] * static_cast<std::int64_t>(size_of(x.dtype)); }
-
 }  // namespace
 
 void pack_bits(Queue& queue, const Op& /*op*/, Inputs inputs, Inputs outputs) {

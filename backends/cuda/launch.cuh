@@ -4,9 +4,12 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
+#include "cuda/early_start.cuh"
 #include "cuda/queue.hpp"
 #include "cuda/runtime.hpp"
+#include "cuda/team_size.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/detail/geometry.hpp"
 
@@ -19,6 +22,14 @@ void launch(const Queue& queue, void (*kernel)(Parameters...), dim3 blocks, int 
             const Arguments&... arguments) {
   kernel<<<blocks, threads, 0, queue.stream>>>(arguments...);
   check(cudaGetLastError(), "launch");
+}
+
+/// For a kernel that calls `await_earlier_kernels`.
+template <class... Parameters>
+void launch_awaiting(Queue& queue, void (*kernel)(Parameters...), dim3 blocks, int threads,
+                     std::type_identity_t<Parameters>... arguments) {
+  void* addresses[] = {&arguments...};
+  queue.launch_awaiting(reinterpret_cast<void*>(kernel), blocks, threads, addresses);
 }
 
 /// A grid of exactly `count` blocks.
@@ -45,13 +56,6 @@ __global__ void for_each_kernel(std::int64_t count, const __grid_constant__ F f)
 template <class F>
 void for_each(const Queue& queue, std::int64_t count, const F& f) {
   launch(queue, for_each_kernel<F>, blocks_for(queue, count), block_size, count, f);
-}
-
-/// The smallest power of two that is at least `count`, up to `most`.
-inline int team_for(std::int64_t count, int most) {
-  int team = 1;
-  while (team < count && team < most) team *= 2;
-  return team;
 }
 
 template <class F>

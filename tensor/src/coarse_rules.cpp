@@ -1,5 +1,6 @@
 // The rules of the coarse ops.
 
+#include "kindling/detail/adam_operands.hpp"
 #include "kindling/detail/geometry.hpp"
 #include "src/op_rules.hpp"
 #include "src/rule_checks.hpp"
@@ -141,17 +142,20 @@ Values sum_of_squares(const Op& op, Inputs inputs) {
 
 Values adam(const Op& op, Inputs inputs) {
   need_contiguous(op, inputs);
-  const std::size_t count = inputs.size() / 5;
-  need_inputs(op, inputs, std::max<std::size_t>(5 * count + 1, 6), 5 * count + 2);
-  for (const Value& number : inputs.subspan(5 * count)) need_rank(op, "the rate or the factor", number, 0);
-  if (inputs.size() == 5 * count + 2) need_dtype(op, inputs.back(), inputs[0].dtype);
+  const auto operands = AdamOperands::among(inputs.size());
+  need_inputs(op, inputs, std::max(operands.rate(), AdamOperands::roles) + 1, operands.factor() + 1);
+  for (const Value& number : inputs.subspan(operands.rate())) need_rank(op, "the rate or the factor", number, 0);
+  if (operands.has_factor) need_dtype(op, inputs[operands.factor()], inputs[0].dtype);
   Values outputs;
-  outputs.reserve(4 * count);
-  for (std::size_t i = 0; i < 5 * count; ++i) {
-    const bool is_step = i / count == 3;
-    need_shape(op, "a gradient or moment", inputs[i], is_step ? Shape() : inputs[i % count].shape);
-    need_dtype(op, inputs[i], is_step ? DType::i64 : inputs[0].dtype);
-    if (i < 4 * count) append(outputs, op, inputs[i].shape, inputs[i].dtype);
+  outputs.reserve(operands.outputs());
+  for (std::size_t role = 0; role < AdamOperands::roles; ++role) {
+    const bool is_step = role == AdamOperands::step;
+    for (std::size_t i = 0; i < operands.count; ++i) {
+      const Value& x = inputs[operands.at(role, i)];
+      need_shape(op, "a gradient or moment", x, is_step ? Shape() : inputs[i].shape);
+      need_dtype(op, x, is_step ? DType::i64 : inputs[0].dtype);
+      if (role != AdamOperands::gradient) append(outputs, op, x.shape, x.dtype);
+    }
   }
   return outputs;
 }

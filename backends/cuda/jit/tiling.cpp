@@ -1,10 +1,10 @@
 #include "cuda/jit/tiling.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <limits>
 
 #include "capture/fusion.hpp"
+#include "cuda/team_size.hpp"
 #include "kindling/detail/op_table.hpp"
 
 namespace kindling::detail::cuda {
@@ -18,9 +18,6 @@ constexpr int most_held_in_a_row = longest_fused_row / threads;
 constexpr int product_blocks[][2] = {{16, 16}, {16, 32}, {32, 16}, {32, 32},  {16, 64},
                                      {32, 64}, {64, 32}, {64, 64}, {16, 128}, {32, 128}};
 static_assert(longest_product_row <= 128);
-
-int at_most(std::int64_t count, int most) { return static_cast<int>(std::min<std::int64_t>(count, most)); }
-int team_for(std::int64_t count, int most) { return static_cast<int>(std::bit_ceil<unsigned>(at_most(count, most))); }
 
 /// The most elements that make an access of up to 16 bytes in every tensor, and that divide a row.
 int widest_access(const Instruction& instruction) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kindling/detail/adam_operands.hpp"
 #include "kindling/detail/cell.hpp"
 #include "kindling/detail/fail.hpp"
 #include "src/optim/conversions.hpp"
@@ -33,19 +34,20 @@ void Adam::update(std::span<const Update> updates, const Tensor& lr) {
 }
 
 void Adam::update_alike(std::span<const Update> updates, const Tensor& lr) {
-  const std::size_t count = updates.size();
+  using Role = detail::AdamOperands::Role;
+  const detail::AdamOperands operands{updates.size()};
   const DType dtype = updates[0].parameter.dtype();
   const Device device = updates[0].parameter.device();
   const auto fitted = [device](const Tensor& x, DType to) { return on_device(x, device).cast(to).contiguous().raw(); };
 
-  std::vector<detail::CellRef> cells(4 * count);
+  std::vector<detail::CellRef> cells(operands.outputs());
   std::vector<Value> others;
-  others.reserve(count + 1);
-  for (std::size_t i = 0; i < count; ++i) {
-    cells[i] = updates[i].parameter.cell();
-    cells[count + i] = exp_avg_[updates[i].index].cell();
-    cells[2 * count + i] = exp_avg_sq_[updates[i].index].cell();
-    cells[3 * count + i] = step_[updates[i].index].cell();
+  others.reserve(operands.count + 1);
+  for (std::size_t i = 0; i < operands.count; ++i) {
+    cells[operands.at(Role::parameter, i)] = updates[i].parameter.cell();
+    cells[operands.at(Role::mean, i)] = exp_avg_[updates[i].index].cell();
+    cells[operands.at(Role::square, i)] = exp_avg_sq_[updates[i].index].cell();
+    cells[operands.at(Role::step, i)] = step_[updates[i].index].cell();
     others.push_back(fitted(updates[i].gradient, dtype));
   }
   others.push_back(fitted(lr, detail::compute_dtype(lr.dtype())));

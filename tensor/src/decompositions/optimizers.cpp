@@ -1,3 +1,4 @@
+#include "kindling/detail/adam_operands.hpp"
 #include "src/decompositions/precision.hpp"
 
 namespace kindling::detail::decompositions {
@@ -10,29 +11,30 @@ Values sum_of_squares(const Op& /*op*/, Inputs inputs) {
 
 Values adam(const Op& op, Inputs inputs) {
   const auto [lr_scale, beta1, beta2, eps, weight_decay, decoupled] = op.get<attr::Adam>();
-  const std::size_t count = inputs.size() / 5;
+  const auto operands = AdamOperands::among(inputs.size());
   const DType dtype = inputs[0].dtype;
-  const Tensor lr = Tensor(inputs[5 * count]).cast(DType::f64) * lr_scale;
+  const Tensor lr = Tensor(inputs[operands.rate()]).cast(DType::f64) * lr_scale;
   const auto rounded = [dtype](const Tensor& factor) { return factor.cast(compute_dtype(dtype)); };
 
-  Values outputs(4 * count);
-  for (std::size_t i = 0; i < count; ++i) {
-    Tensor parameter = widened(inputs[i]);
-    Tensor gradient = widened(inputs[4 * count + i]);
-    if (inputs.size() == 5 * count + 2) gradient *= widened(inputs.back());
+  Values outputs(operands.outputs());
+  for (std::size_t i = 0; i < operands.count; ++i) {
+    const auto at = [&](std::size_t role) { return operands.at(role, i); };
+    Tensor parameter = widened(inputs[at(AdamOperands::parameter)]);
+    Tensor gradient = widened(inputs[at(AdamOperands::gradient)]);
+    if (operands.has_factor) gradient *= widened(inputs[operands.factor()]);
     if (weight_decay != 0 && decoupled) parameter *= rounded(1 - lr * weight_decay);
     if (weight_decay != 0 && !decoupled) gradient += weight_decay * parameter;
-    const Tensor mean = beta1 * widened(inputs[count + i]) + (1 - beta1) * gradient;
-    const Tensor square = beta2 * widened(inputs[2 * count + i]) + (1 - beta2) * gradient * gradient;
-    const IntTensor step = IntTensor(inputs[3 * count + i]) + 1;
+    const Tensor mean = beta1 * widened(inputs[at(AdamOperands::mean)]) + (1 - beta1) * gradient;
+    const Tensor square = beta2 * widened(inputs[at(AdamOperands::square)]) + (1 - beta2) * gradient * gradient;
+    const IntTensor step = IntTensor(inputs[at(AdamOperands::step)]) + 1;
     const Tensor time = step.to_float(DType::f64);
     parameter -=
         rounded(lr / (1 - pow(beta1, time))) * mean / (sqrt(square) * rounded(rsqrt(1 - pow(beta2, time))) + eps);
 
-    outputs[i] = parameter.cast(dtype).raw();
-    outputs[count + i] = mean.cast(dtype).raw();
-    outputs[2 * count + i] = square.cast(dtype).raw();
-    outputs[3 * count + i] = step.raw();
+    outputs[at(AdamOperands::parameter)] = parameter.cast(dtype).raw();
+    outputs[at(AdamOperands::mean)] = mean.cast(dtype).raw();
+    outputs[at(AdamOperands::square)] = square.cast(dtype).raw();
+    outputs[at(AdamOperands::step)] = step.raw();
   }
   return outputs;
 }

@@ -27,6 +27,9 @@ inline Shape with_size(Shape shape, int axis, std::int64_t size) {
 /// A shape that is 1 on all axes but one.
 inline Shape ones_but(int rank, int axis, std::int64_t size) { return with_size(repeated(rank, 1), axis, size); }
 
+/// Those of one run along the last axis.
+inline std::int64_t row_bytes(const Layout& x) { return x.shape[-1] * static_cast<std::int64_t>(size_of(x.dtype)); }
+
 /// Throws unless a tensor can have this shape.
 inline void check_shape(std::string_view who, const Shape& shape, DType dtype) { Layout::dense(shape, dtype, who); }
 
