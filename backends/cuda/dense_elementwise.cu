@@ -26,6 +26,7 @@ __global__ void __launch_bounds__(block_size) dense_kernel(Source a, Source b, O
   const std::int64_t first = (std::int64_t{blockIdx.x} * packs_in_flight * block_size + threadIdx.x) * Size;
   const Source sources[] = {a, b};
   Pack<In, Size> packs[packs_in_flight][2] = {};
+  await_earlier_kernels();
 #pragma unroll
   for (int i = 0; i < packs_in_flight * F::arity; ++i) {
     const std::int64_t at = first + i / F::arity * block_size * Size;
@@ -50,7 +51,7 @@ template <class F, class In, class Out>
 bool run(Queue& queue, Inputs inputs, const Value& out) {
   constexpr int size = std::min(pack_size<In>, pack_size<Out>);
   if (out.numel() % size != 0) return false;
-  launch(queue, dense_kernel<F, In, Out, size>,
+  launch_awaiting(queue, dense_kernel<F, In, Out, size>,
                   grid_of(ceil_div(out.numel(), packs_in_flight * block_size * size)), block_size,
                   Source(inputs.front()), Source(inputs.back()), out.data<Out>(), out.numel());
   return true;

@@ -28,6 +28,22 @@ struct Task {
   DType out_dtype;
 };
 
+/// A group that is short of elements repeats its last.
+__device__ void locate(const IndexSpace<3>& space, std::int64_t first, int count,
+                       std::int64_t (&offsets)[3][group_size]) {
+  const bool stays_in_a_row = space.sizes[0] % group_size == 0;
+  std::int64_t located[3];
+#pragma unroll
+  for (int j = 0; j < group_size; ++j) {
+    if (j > 0 && stays_in_a_row) {
+      for (int i = 0; i < 3; ++i) located[i] += space.strides[i][0];
+    } else {
+      space.locate(first + min(j, count - 1), located);
+    }
+    for (int i = 0; i < 3; ++i) offsets[i][j] = located[i];
+  }
+}
+
 template <class C, class Stored>
 __device__ Group<C> load_as(const void* data, bool whole, std::int64_t first,
                             const std::int64_t (&offsets)[group_size]) {
@@ -109,18 +125,12 @@ __device__ void store(const Task& task, std::int64_t first, int count, const Gro
 template <class C>
 __global__ void __launch_bounds__(block_size) elementwise_kernel(const __grid_constant__ Task task) {
   const std::int64_t total = task.space.count;
+  await_earlier_kernels();
   for (std::int64_t first = group_size * thread_number(); first < total; first += group_size * thread_count()) {
     const int count = static_cast<int>(min(total - first, std::int64_t{group_size}));
     const bool full = count == group_size;
     std::int64_t offsets[3][group_size];
-    if (!full || !task.all_packed) {
-#pragma unroll
-      for (int j = 0; j < group_size; ++j) {
-        std::int64_t located[3];
-        task.space.locate(first + min(j, count - 1), located);
-        for (int i = 0; i < 3; ++i) offsets[i][j] = located[i];
-      }
-    }
+    if (!full || !task.all_packed) locate(task.space, first, count, offsets);
     Group<C> a = load<C, 0>(task, full, first, offsets[0]);
     const Group<C> b = load<C, 1>(task, full, first, offsets[1]);
     const Group<C> c = load<C, 2>(task, full, first, offsets[2]);
@@ -157,8 +167,8 @@ void elementwise(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
     task.all_packed &= x.is_scalar || task.is_packed[i];
   }
   visit_dtype(operand_dtype(op, inputs), [&]<class T> {
-    launch(queue, elementwise_kernel<scalar::Computed<T>>, blocks_for(queue, ceil_div(task.space.count, group_size)),
-           block_size, task);
+    launch_awaiting(queue, elementwise_kernel<scalar::Computed<T>>,
+                    blocks_for(queue, ceil_div(task.space.count, group_size)), block_size, task);
   });
 }
 

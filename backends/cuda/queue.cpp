@@ -62,7 +62,9 @@ Kernel* kernel_for(OpId id, Inputs inputs) {
     case OpId::recurrence:
     case OpId::recurrence_gradient: return recurrence;
     case OpId::custom: return custom;
-    default: return elementwise;
+    default:
+      if (info(id).family != Family::elementwise) fail(info(id).name, "this op has no CUDA kernel");
+      return elementwise;
   }
 }
 
@@ -79,7 +81,7 @@ void Queue::run(const Op& op, Inputs inputs, Inputs outputs) {
 }
 
 void Queue::launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) {
-  launch(kernel, blocks, threads, arguments, false);
+  launch(kernel, blocks, threads, arguments, true);
 }
 
 void Queue::launch(const void* kernel, dim3 blocks, int threads, void** arguments, bool starts_early) const {

@@ -277,6 +277,10 @@ class Products final : Queue {
   }
 
  private:
+  void launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) override {
+    outer_.launch_awaiting(kernel, blocks, threads, arguments);
+  }
+
   StorageRef scratch_storage(std::size_t bytes) override {
     if (taken_ == buffers_.size()) buffers_.emplace_back();
     StorageRef& buffer = buffers_[taken_++];

@@ -100,6 +100,7 @@ __global__ void __launch_bounds__(block_size) reduce_kernel(const __grid_constan
   const int team = task.interleaved ? threadIdx.x % teams : threadIdx.x / task.team;
   const int neighbour = task.interleaved ? teams : 1;
 
+  await_earlier_kernels();
   for (std::int64_t first = std::int64_t{blockIdx.x} * teams; first < task.kept.count;
        first += std::int64_t{gridDim.x} * teams) {
     const std::int64_t output = first + team;
@@ -119,12 +120,13 @@ __global__ void __launch_bounds__(block_size) reduce_kernel(const __grid_constan
         for (; i < task.reduced.count; i += step) state = R::combine(state, R::lift(in[task.reduced.offset(i)], i));
       }
     }
+    // Each member hands its state over once, as it drops out.
     for (int half = task.team / 2; half > 0; half /= 2) {
-      __syncthreads();
-      states[threadIdx.x] = state;
+      if (member >= half && member < 2 * half) states[threadIdx.x] = state;
       __syncthreads();
       if (member < half) state = R::combine(state, states[threadIdx.x + half * neighbour]);
     }
+    __syncthreads();
     if (member != 0 || output >= task.kept.count) continue;
     if (task.writes_states) {
       static_cast<State*>(task.out)[blockIdx.y * task.kept.count + output] = state;
@@ -145,7 +147,7 @@ std::optional<Task> start(Queue& queue, void (*kernel)(Task), Task task, std::in
   const std::int64_t room = task.reads_states || each < 64 ? 1 : 4 * queue.multiprocessors / blocks;
   const std::int64_t pieces = std::min(each / 8, room);
   if (pieces < 2) {
-    launch(queue, kernel, blocks, block_size, task);
+    launch_awaiting(queue, kernel, blocks, block_size, task);
     return std::nullopt;
   }
 
@@ -155,7 +157,7 @@ std::optional<Task> start(Queue& queue, void (*kernel)(Task), Task task, std::in
   rest.kept = {{outputs}, {Strides{1}}};
   rest.reduced = {{pieces}, {Strides{outputs}}};
   rest.reads_states = task.writes_states = true;
-  launch(queue, kernel, {blocks, static_cast<unsigned>(pieces)}, block_size, task);
+  launch_awaiting(queue, kernel, {blocks, static_cast<unsigned>(pieces)}, block_size, task);
   return rest;
 }
 

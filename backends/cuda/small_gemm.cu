@@ -40,6 +40,7 @@ __global__ void __launch_bounds__(32 * most_warps) small_gemm_kernel(const __gri
                     min(std::int64_t{first_column + group + 8 * half}, p.n - 1) * p.b.column_stride;
   }
 
+  await_earlier_kernels();
   const int column = first_column + threadIdx.x % tile;  // the one that this thread stores
   const float bias =
       p.bias.data && column < p.n ? reinterpret_cast<const float*>(p.bias.data)[column * p.bias.column_stride] : 0;
@@ -88,7 +89,7 @@ bool multiply_if_small(Queue& queue, const MatrixProduct& product) {
   // Even a shallow product gets a few warps, to share the storing.
   const auto warps =
       static_cast<int>(std::clamp<std::int64_t>(ceil_div(product.k, step * steps_in_flight), 4, most_warps));
-  launch(queue, small_gemm_kernel, grid, 32 * warps, product);
+  launch_awaiting(queue, small_gemm_kernel, grid, 32 * warps, product);
   return true;
 }
 
