@@ -57,8 +57,8 @@ StorageRef Capture::scratch_storage(std::size_t bytes) {
   return idlest->storage;
 }
 
-// Only a chain of such kernels gains. Starting early beside any other kind upsets how the blocks of the kernels that
-// follow spread over the GPU, which can double a convolution's time.
+// In a graph, only a chain of such kernels gains. Starting early beside any other kind upsets how the blocks of the
+// kernels that follow spread over the GPU, which can double a convolution's time.
 void Capture::launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) {
   const std::vector<cudaGraphNode_t> waits = next_waits();
   launch(kernel, blocks, threads, arguments, waits.size() == 1 && awaiting_.contains(waits[0]));

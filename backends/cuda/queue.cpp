@@ -110,7 +110,7 @@ Value Queue::dense_copy(const Value& x) {
 
 bool Queue::uses_tf32(DType dtype) const { return dtype == DType::f32 && tf32_allowed() && gpu.code_version() >= 80; }
 
-// Kernels on one stream run one after another, so they can share a counter.
+// Kernels on one stream touch memory one after another, so they can share a counter.
 unsigned* Queue::ticket() { return gpu.eager_ticket(); }
 
 }  // namespace kindling::detail::cuda

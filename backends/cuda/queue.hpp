@@ -27,7 +27,7 @@ class Queue {
   /// Launches any op but a view.
   void run(const Op& op, Inputs inputs, Inputs outputs);
 
-  /// Launches a kernel that calls `await_earlier_kernels`. In a replay, its start-up may then overlap with those.
+  /// Launches a kernel that calls `await_earlier_kernels`. Its start-up may then overlap with those.
   virtual void launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments);
 
   /// Memory for the kernels of this op that are launched after the call.

@@ -19,15 +19,7 @@ class Rerun final : public Queue {
  public:
   using Queue::Queue;
 
-  void begin_step() {
-    used_ = 0;
-    follows_awaiting_ = std::exchange(is_awaiting_, false);
-  }
-
-  void launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) override {
-    launch(kernel, blocks, threads, arguments, follows_awaiting_);
-    is_awaiting_ = true;
-  }
+  void begin_step() { used_ = 0; }
 
  protected:
   StorageRef scratch_storage(std::size_t bytes) override {
@@ -40,7 +32,6 @@ class Rerun final : public Queue {
  private:
   std::vector<StorageRef> kept_;
   std::size_t used_ = 0;
-  bool is_awaiting_ = false, follows_awaiting_ = false;  ///< this step and the last; only a chain starts early
 };
 
 bool is_worth_a_graph(const Schedule& schedule, const Steps& steps) {
