@@ -25,7 +25,9 @@ void require(bool holds, const char* when, const char* what) {
 /// Its tensors are large enough for the thread pool.
 class Trainer {
  public:
-  Trainer() { model_.to(device_); }
+  explicit Trainer(Device hardware = Device::cpu()) : device_(autodiff(hardware)) { model_.to(device_); }
+
+  Device hardware() const { return device_.hardware(); }
 
   void check(const char* when) {
     const double before = step_(inputs_).item();
@@ -49,7 +51,7 @@ class Trainer {
     return loss.detach();
   }
 
-  Device device_ = autodiff(Device::cpu());
+  Device device_;
   Tensor inputs_ = Tensor::randn({512, 256}, {.device = device_});
   nn::Linear model_{256, 8};
   optim::AdamW optimizer_{model_.parameters()};
@@ -63,7 +65,7 @@ struct AtTheEnd {
   AtTheEnd& operator=(const AtTheEnd&) = delete;
   ~AtTheEnd() {  // NOLINT(bugprone-exception-escape): an exception is to end the test
     kept->check(when);
-    Trainer().check(when);
+    Trainer(kept->hardware()).check(when);
   }
 
   const char* when;
@@ -72,6 +74,9 @@ struct AtTheEnd {
 
 // Made before Kindling is first used, and so destroyed after anything that Kindling or a library under it has made.
 AtTheEnd last_of_all("in the last static destructor");
+
+// Its tensors and its compiled step are let go of after the CUDA runtime has ended.
+std::optional<Trainer> outlives_the_gpu;
 
 const bool trained_before_main = [] {
   last_of_all.kept.emplace().check("in a static initialiser");
@@ -83,12 +88,13 @@ const bool trained_before_main = [] {
 int main() {
   static AtTheEnd first("in the first static destructor");
   first.kept.emplace().check("in main");
+  outlives_the_gpu.emplace(Device::best()).check("on the best device");
 
   Tensor x;
   Tensor y;
   std::thread([&] {
     thread_local AtTheEnd ending("in a thread's destructor");
-    ending.kept.emplace().check("on a thread");
+    ending.kept.emplace(Device::best()).check("on a thread");
     x = Tensor::from({1, 2}, {.device = autodiff(Device::cpu())}).require_grad();
     y = (x * x).sum();
   }).join();
