@@ -65,9 +65,6 @@ foreach(isa baseline avx2)
   set_tests_properties(backends_${isa} tensor_${isa} nn_${isa} capture_${isa} PROPERTIES ENVIRONMENT KINDLING_CPU_ISA=${isa})
 endforeach()
 
-add_test(NAME unknown_isa COMMAND test_backends --gtest_filter=PoolThreads.*:Devices.*)
-set_tests_properties(unknown_isa PROPERTIES ENVIRONMENT KINDLING_CPU_ISA=sse9 PASS_REGULAR_EXPRESSION "sse9. is not one of")
-
 # The files' tests build zip archives, and read what is expected of other programs' files.
 target_link_libraries(test_files PRIVATE ZLIB::ZLIB nlohmann_json::nlohmann_json)
 

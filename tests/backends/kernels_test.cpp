@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
 #include <numeric>
 
@@ -187,6 +188,20 @@ TEST(Devices, TheInstructionSetObeysItsLimit) {
   const char* limit = std::getenv("KINDLING_CPU_ISA");
   const std::vector<std::string_view> order{"baseline", "avx2", "avx512"};
   EXPECT_LE(std::ranges::find(order, cpu_instruction_set()), std::ranges::find(order, limit ? limit : "avx512"));
+}
+
+TEST(InstructionSetDeathTest, AnUnknownNameIsRefused) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");  // A new process, which has not chosen its kernels yet.
+  const auto compute = [] {
+    setenv("KINDLING_CPU_ISA", "sse9", 1);
+    try {
+      std::ignore = Tensor::ones({2}) * 3;
+    } catch (const Error& error) {
+      std::fputs(error.what(), stderr);
+      std::_Exit(1);
+    }
+  };
+  EXPECT_EXIT(compute(), testing::ExitedWithCode(1), "KINDLING_CPU_ISA.*sse9. is not one of");
 }
 
 TEST(Devices, AGpuThatIsNotThereSaysWhy) {
