@@ -68,6 +68,33 @@ AUTODIFF_TEST(Divergence, IsFoundInTheOptimizerAndInParts) {
   EXPECT_TRUE(scratch.names().empty());
 }
 
+AUTODIFF_TEST(Divergence, WhatItSpoiltIsNoMaskToTheNextCall) {
+  for (const double spoiler : {double{NAN}, 1e30}) {
+    const Scratch scratch;
+    nn::BatchNorm1d model(1);
+    model.to(device);
+    optim::SGD optimizer(model.parameters(), {.lr = 0.1});
+    data::Loader loader(std::tuple{floats({1, 3}, {2, 1})}, {.batch_size = 2});
+    const auto fit = [&](double factor) {
+      const auto loss = [&](const Tensor& x) {
+        model(x * factor);
+        return model(x).mean();
+      };
+      train::fit(model, optimizer, loader, loss, {.folder = scratch.path(""), .compile = false, .output = nullptr});
+    };
+    expect_diverged([&] { fit(spoiler); }, "model.running_");
+    expect_error([&] { fit(1); }, {"model.running_", "NaN or infinite already"});
+    EXPECT_TRUE(scratch.names().empty());
+  }
+
+  Lesson lesson(device);
+  lesson.adjust = [](const Tensor& loss) {
+    return custom_gradient(loss, {loss}, [](const Tensor& g) { return std::vector{g * 1e25}; });
+  };
+  expect_diverged([&] { lesson.fit({}); }, "exp_avg_sq");
+  expect_error([&] { lesson.fit({}); }, {"optimizer.hidden.weight.exp_avg_sq is NaN or infinite already"});
+}
+
 AUTODIFF_TEST(Divergence, IsNotAMaskOrARecord) {
   Walk walk(device);
   const State<Tensor> mask = floats({0, -INFINITY});

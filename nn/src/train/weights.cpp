@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "kindling/detail/cell.hpp"
+#include "kindling/detail/escaping.hpp"
+#include "kindling/detail/fail.hpp"
 #include "kindling/ops.hpp"
 #include "kindling/train/early_stopping.hpp"
 #include "src/slots.hpp"
@@ -26,6 +28,16 @@ bool is_optimizer(const CheckpointPart& part) {
   return !slots.optimizers.empty();
 }
 
+/// Whether a cell of this name is a running statistic or an optimizer's, which no NaN or infinity ever leaves.
+bool accumulates(std::string_view name, const Checkpoint& parts) {
+  if (name.substr(name.rfind('.') + 1).starts_with("running_")) return true;
+  return std::ranges::any_of(parts, [name](const CheckpointPart& part) {
+    detail::Slots slots;
+    part.add_to(slots);
+    return !slots.optimizers.empty() && name.starts_with(slots.optimizers[0].first + '.');
+  });
+}
+
 }  // namespace
 
 Checkpoint weights_of(const nn::Module& model, const Checkpoint& parts) {
@@ -39,9 +51,15 @@ FiniteCheck::FiniteCheck(Checkpoint parts, const Metrics& metrics) : parts_(std:
   for (const Metric& metric : metrics) {  // which a model may have among its fields
     for (const State<Tensor>& total : metric.totals()) unwatched_.insert(total.cell().get());
   }
-  for_each([&](const std::string& /*name*/, const void* cell, const Tensor& x) {
-    if (isinf(x).any().item()) may_be_infinite_.insert(cell);
-    if (isnan(x).any().item()) unwatched_.insert(cell);
+  for_each([&](const std::string& name, const void* cell, const Tensor& x) {
+    const bool has_infinity = isinf(x).any().item();
+    const bool has_nan = isnan(x).any().item();
+    if ((has_infinity || has_nan) && accumulates(name, parts_)) {
+      detail::fail("fit", detail::printable(name), " is NaN or infinite already, as a run that diverged may leave it; ",
+                   "load a checkpoint, or make the model and the optimizer anew");
+    }
+    if (has_infinity) may_be_infinite_.insert(cell);
+    if (has_nan) unwatched_.insert(cell);
   });
 }
 

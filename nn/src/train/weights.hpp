@@ -21,7 +21,7 @@ class FiniteCheck {
  public:
   /// Watches the float cells of the weights and the optimizers among `parts`, but for frozen parameters and the totals
   /// of `metrics`. A cell that holds an infinity now, as a mask does, may go on doing so, and one that holds a NaN
-  /// is not watched.
+  /// is not watched. Throws if such a cell is a running statistic or an optimizer's.
   FiniteCheck(Checkpoint parts, const Metrics& metrics);
 
   /// The name of the first cell that is NaN or infinite, or nothing.
