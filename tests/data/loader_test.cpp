@@ -192,6 +192,17 @@ BACKEND_TEST(Loader, ShardsJoinIntoTheWholeBatches) {
   expect_error([] { counting(8, {.batch_size = 4, .shard = {2, 2}}); }, {"no shard 2 of 2"});
 }
 
+TEST(Loader, AResumedEpochLeavesNoShardWithoutABatch) {
+  for (const int index : {0, 1}) {
+    Counting loader = counting(40, {.batch_size = 5, .shard = {index, 2}});
+    loader.set_position({.sample = 24});
+    expect_error([&] { epoch_of(loader); }, {"only 1 of the 16 samples left in this epoch", "2 shards"});
+    EXPECT_EQ(loader.position().sample, 24);
+    loader.set_position({.sample = 33});
+    EXPECT_EQ(epoch_of(loader).back(), Samples{38 + index});
+  }
+}
+
 // A GPU gathers 16 MB at a time: here three batches.
 BACKEND_TEST(Loader, LargeSamplesStayWithTheirLabels) {
   const IntTensor labels = IntTensor::arange(23, on());

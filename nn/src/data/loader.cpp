@@ -27,6 +27,15 @@ std::vector<std::int64_t> shuffled_order(std::int64_t count, const LoaderBase::P
   return order;
 }
 
+/// A process with no batch would leave the others waiting for its gradients.
+void require_a_slice_for_each_shard(std::int64_t samples, std::string_view noun, const LoaderOptions& options) {
+  const std::int64_t rest = samples % options.batch_size;
+  if (rest <= 0 || rest >= options.shard.count || options.drop_last) return;
+  fail("Loader", "the last batch has only ", rest, " of the ", samples, ' ', noun, ", too few for ",
+       options.shard.count,
+       " shards; change batch_size, or set drop_last to leave those out. A validation loader may go without a shard");
+}
+
 const LoaderOptions& checked(const LoaderOptions& options, std::int64_t samples) {
   at_least(1, "Loader", "batch_size", options.batch_size);
   at_least(0, "Loader", "num_workers", options.num_workers);
@@ -34,11 +43,7 @@ const LoaderOptions& checked(const LoaderOptions& options, std::int64_t samples)
   const auto [index, shards] = options.shard;
   if (index < 0 || index >= shards) fail("Loader", "there is no shard ", index, " of ", shards, "; count from 0");
   at_least(shards, "Loader", "batch_size", options.batch_size);
-  // A process with no batch would leave the others waiting for its gradients.
-  if (const std::int64_t rest = samples % options.batch_size; rest > 0 && rest < shards && !options.drop_last) {
-    fail("Loader", "the last batch has only ", rest, " of the ", samples, " samples, too few for ", shards,
-         " shards; change batch_size, or set drop_last to leave those out. A validation loader may go without a shard");
-  }
+  require_a_slice_for_each_shard(samples, "samples", options);
   return options;
 }
 
@@ -104,6 +109,8 @@ LoaderBase::Pass LoaderBase::start_pass() {
 }
 
 Values LoaderBase::next_batch(Pass& pass) {
+  if (resuming_)
+    require_a_slice_for_each_shard(sample_count_ - position_.sample, "samples left in this epoch", options_);
   if (std::exchange(resuming_, false)) pass = {position_};
   loop_ = pass.lifetime;
   const std::int64_t count = std::min<std::int64_t>(options_.batch_size, sample_count_ - pass.position.sample);
