@@ -144,6 +144,9 @@ TEST(CsvErrors, NumbersNeverBecomeCategories) {
        {"12 kg", "$5", "5%", "(3.5)", "3.5-", "€ 1 234", "<0.1", "4m2", "5K", "3kWh", "1.5A", "CHF 12"}) {
     expect_refusal("a,b\n" + cell + ",1\n" + cell + ",2\n", {"line 2, column 1 (a)", "is not a number"});
   }
+  for (const std::string cell : {"–6", "—0.5", "1,23,456", "₹12,34,56,789.50", "1.0D+03", "2d-7"}) {
+    expect_refusal("a;b\n" + cell + ";1\n" + cell + ";2\n", {"line 2, column 1 (a)", "is not a number"});
+  }
   expect_refusal("a,b\nlost,1\nlost,2\nlost,3\n7,4\n", {"line 2", "\"lost\"", "{.missing}"});
 }
 

@@ -110,6 +110,22 @@ bool is_unit(std::string_view text) {
          std::none_of(text.begin(), text.end() - 1, is_digit);
 }
 
+/// Whether this is grouped as in India, by two digits before the last three: `1,23,456`.
+bool starts_with_lakhs(std::string_view text) {
+  std::string digits;
+  const std::size_t first = move_digits(text, digits);
+  std::size_t group = 2;
+  int groups = 0;
+  for (; group == 2 && skip_any(text, {","}); ++groups) group = move_digits(text, digits);
+  return first >= 1 && first <= 2 && groups >= 2 && group == 3 && !text.starts_with(',');
+}
+
+/// Whether this is an exponent as Fortran writes it: `D+03`.
+bool is_fortran_exponent(std::string_view text) {
+  std::string digits;
+  return skip_any(text, {"D", "d"}) && skip_any(text, {"+", "-"}) && move_digits(text, digits) > 0 && text.empty();
+}
+
 }  // namespace
 
 std::optional<ParsedNumber> parse_number(std::string_view cell, char decimal) {
@@ -161,12 +177,17 @@ data::ColumnType type_of(std::string_view cell) {
 bool resembles_number(std::string_view cell) {
   if (parse_infinity(cell)) return true;
   const bool is_bound = cell.starts_with('<') || cell.starts_with('>');
-  while (skip_any(cell, {"-", "(", "<", ">", "~", "'", " ", "$", "€", "£", "¥", "USD ", "EUR ", "GBP ", "CHF "})) {
+  while (skip_any(cell, {"\u2010", "\u2011", "\u2012", "\u2013", "\u2014"}) ||
+         skip_any(cell,
+                  {"\u20B9", "-", "(", "<", ">", "~", "'", " ", "$", "€", "£", "¥", "USD ", "EUR ", "GBP ", "CHF "})) {
   }
+  if (starts_with_lakhs(cell)) return true;
   const auto with_mark = [cell, is_bound](char decimal) {
     std::string_view rest = cell;
     const std::string number = take_number(rest, decimal);
-    if (number.empty() || !is_unit(trimmed(rest))) return false;
+    if (number.empty()) return false;
+    if (is_fortran_exponent(rest)) return true;
+    if (!is_unit(trimmed(rest))) return false;
     return number.find('.') != std::string::npos || !is_label_ending(rest, is_bound);
   };
   return with_mark('.') || with_mark(',');
