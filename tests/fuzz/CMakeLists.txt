@@ -18,7 +18,7 @@ file(GLOB sources CONFIGURE_DEPENDS ${root}/tensor/src/*.cpp ${root}/tensor/src/
 add_library(tensor STATIC ${sources} bare_cpu.cpp)
 
 file(GLOB sources CONFIGURE_DEPENDS ${root}/tensor/src/files/*.cpp ${root}/nn/src/data/*.cpp)
-add_library(parsers STATIC ${sources} harness.cpp)
+add_library(parsers STATIC ${sources} ${root}/nn/src/train/history.cpp harness.cpp)
 set(sanitizers -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all)
 target_compile_options(parsers PUBLIC -O1 -gline-tables-only ${sanitizers})
 target_compile_definitions(parsers PUBLIC _GLIBCXX_ASSERTIONS)

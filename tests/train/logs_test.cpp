@@ -66,6 +66,17 @@ TEST(History, SurvivesAsText) {
   expect_error([] { History::parse("step\n1 2 lo"); }, {"breaks off"});
 }
 
+TEST(History, ALongNameIsCutOnlyOnce) {
+  for (std::size_t length = 390; length <= 405; ++length) {
+    History history;
+    history.add(0, {{std::string(length, 'x') + "\x01y", 1}});
+    const std::string& kept = history.curves()[0].name;
+    EXPECT_EQ(kept.ends_with("..."), length > 393);
+    EXPECT_THAT(History::parse(to_string(history)).at(kept).values, ElementsAre(1));
+    EXPECT_EQ(to_string(History::parse(to_string(history))), to_string(history));
+  }
+}
+
 TEST(History, RefusesDoublePointsAndStaysWhole) {
   History history = curve_of({1, 2});
   expect_error([&] { history.add(1, {{"new", 0}, {"loss", 0}}); }, {"loss has reached step 1"});

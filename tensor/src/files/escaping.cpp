@@ -52,8 +52,11 @@ void append_character(std::string& out, char32_t code, std::string_view bytes) {
 
 std::string printable(std::string_view text) {
   constexpr std::size_t longest = 400;
+  constexpr std::string_view dots = "...";
   std::string out;
-  while (!text.empty() && out.size() < longest) {
+  std::size_t cut = 0;  // It leaves room for the dots, so that a second pass changes nothing.
+  while (!text.empty() && out.size() <= longest) {
+    if (out.size() + dots.size() <= longest) cut = out.size();
     const auto [code, length] = first_character(text);
     if (length == 0) {
       append_escape(out, "\\x", static_cast<unsigned char>(text.front()), 2);
@@ -62,7 +65,7 @@ std::string printable(std::string_view text) {
     }
     text.remove_prefix(length == 0 ? 1 : length);
   }
-  return text.empty() ? out : out + "...";
+  return out.size() <= longest ? out : out.substr(0, cut).append(dots);
 }
 
 void require_utf8(std::string_view text) {
