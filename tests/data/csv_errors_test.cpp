@@ -150,6 +150,16 @@ TEST(CsvErrors, NumbersNeverBecomeCategories) {
   expect_refusal("a,b\nlost,1\nlost,2\nlost,3\n7,4\n", {"line 2", "\"lost\"", "{.missing}"});
 }
 
+TEST(CsvErrors, AnAccentWrittenApartIsNoNewCategory) {
+  const auto file = [](const std::string& one, const std::string& other) {
+    return "who,n\n" + one + ",1\n" + other + ",2\n";
+  };
+  for (const std::string& text : {file("José", "Jose\u0301"), file("Åsa", "A\u030Asa"), file("là", "la\u0300"),
+                                  file("Haÿ", "Hay\u0308"), file("niño", "nin\u0303o")}) {
+    expect_refusal(text, {"line 3", "could be the same category"});
+  }
+}
+
 TEST(CsvErrors, RowsThatAreNotData) {
   expect_refusal("a,b\nkg,m\n1,2\n3,4\n", {"line 2", "\"kg\"", "{.skip_lines}"});
   expect_refusal("who,n\nAnn,1\nBo,2\nTOTAL:,3\n", {"line 4, column 1 (who)", "{.last_line = 3}"});

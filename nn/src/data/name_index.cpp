@@ -16,6 +16,17 @@ char take_narrowed(std::string_view& text) {
   return is_wide ? static_cast<char>(((three[1] & 1) << 6 | (three[2] & 0x3F)) + ' ') : three[0];
 }
 
+/// Makes one of Latin-1's letters out of a final small letter and combining accent, as macOS often writes them.
+void join_accent(std::string& text) {
+  constexpr std::string_view joined = "àáâãäåçèéêëìíîïñòóôõöùúûüýÿ";
+  constexpr std::string_view apart =
+      "a\u0300a\u0301a\u0302a\u0303a\u0308a\u030Ac\u0327e\u0300e\u0301e\u0302e\u0308i\u0300i\u0301i\u0302i\u0308"
+      "n\u0303o\u0300o\u0301o\u0302o\u0303o\u0308u\u0300u\u0301u\u0302u\u0308y\u0301y\u0308";
+  if (text.size() < 3 || text[text.size() - 2] != '\xCC') return;
+  const std::size_t found = apart.find(std::string_view(text).substr(text.size() - 3));
+  if (found != std::string_view::npos) text.replace(text.size() - 3, 3, joined.substr(found / 3 * 2, 2));
+}
+
 }  // namespace
 
 std::string loose_spelling(std::string_view text) {
@@ -29,6 +40,7 @@ std::string loose_spelling(std::string_view text) {
       spelling.pop_back();
     } else if (std::string_view(" \t\r\n_").find(byte) == std::string_view::npos) {
       spelling += byte;
+      join_accent(spelling);
     }
   }
   return spelling;

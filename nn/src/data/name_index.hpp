@@ -8,7 +8,8 @@
 
 namespace kindling::detail {
 
-/// The text in lower case, as far as Latin-1's letters go, with no spaces, underscores or full-width forms.
+/// The text in lower case with its accents joined, as far as Latin-1's letters go, and with no spaces, underscores or
+/// full-width forms.
 std::string loose_spelling(std::string_view text);
 
 /// Finds columns by their names as people type them.
