@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 #include <utility>
 
 #include "kindling/detail/cell.hpp"
@@ -22,19 +23,20 @@ bool holds_weights(const CheckpointPart& part) {
   return dynamic_cast<const Metric*>(module) == nullptr && dynamic_cast<const EarlyStopping*>(module) == nullptr;
 }
 
-bool is_optimizer(const CheckpointPart& part) {
+/// The part's name, if it is an optimizer.
+std::optional<std::string> optimizer_name(const CheckpointPart& part) {
   detail::Slots slots;
   part.add_to(slots);
-  return !slots.optimizers.empty();
+  if (slots.optimizers.empty()) return std::nullopt;
+  return slots.optimizers[0].first;
 }
 
 /// Whether a cell of this name is a running statistic or an optimizer's, which no NaN or infinity ever leaves.
 bool accumulates(std::string_view name, const Checkpoint& parts) {
   if (name.substr(name.rfind('.') + 1).starts_with("running_")) return true;
   return std::ranges::any_of(parts, [name](const CheckpointPart& part) {
-    detail::Slots slots;
-    part.add_to(slots);
-    return !slots.optimizers.empty() && name.starts_with(slots.optimizers[0].first + '.');
+    const auto optimizer = optimizer_name(part);
+    return optimizer && name.starts_with(*optimizer + '.');
   });
 }
 
@@ -47,7 +49,7 @@ Checkpoint weights_of(const nn::Module& model, const Checkpoint& parts) {
 }
 
 FiniteCheck::FiniteCheck(Checkpoint parts, const Metrics& metrics) : parts_(std::move(parts)) {
-  std::erase_if(parts_, [](const CheckpointPart& part) { return !holds_weights(part) && !is_optimizer(part); });
+  std::erase_if(parts_, [](const CheckpointPart& part) { return !holds_weights(part) && !optimizer_name(part); });
   for (const Metric& metric : metrics) {  // which a model may have among its fields
     for (const State<Tensor>& total : metric.totals()) unwatched_.insert(total.cell().get());
   }
