@@ -21,6 +21,20 @@ struct Unchanged {
   static __device__ float apply(float x, float, float) { return x; }
 };
 
+/// The op as it is computed for a result of type `T`.
+template <OpId Id, class T>
+struct Function : Elementwise<Id> {};
+
+// With the exact exponential, arithmetic would bound these two instead of memory.
+template <>
+struct Function<OpId::gelu_tanh, BFloat16> : Elementwise<OpId::gelu_tanh> {
+  static __device__ float apply(float x, float, float) { return scalar::gelu_tanh<float, true>(x); }
+};
+template <>
+struct Function<OpId::gelu_tanh_gradient, BFloat16> : Elementwise<OpId::gelu_tanh_gradient> {
+  static __device__ float apply(float g, float x, float) { return scalar::gelu_tanh_gradient<float, true>(g, x); }
+};
+
 template <class F, class In, class Out, int Size>
 __global__ void __launch_bounds__(block_size) dense_kernel(Source a, Source b, Out* out, std::int64_t count) {
   const std::int64_t first = (std::int64_t{blockIdx.x} * packs_in_flight * block_size + threadIdx.x) * Size;
@@ -35,15 +49,15 @@ __global__ void __launch_bounds__(block_size) dense_kernel(Source a, Source b, O
   }
 #pragma unroll
   for (int i = 0; i < packs_in_flight; ++i) {
-    Pack<Out, Size> results;
+    Pack<float, Size> results;
 #pragma unroll
     for (int j = 0; j < Size; ++j) {
       const auto operand = [&](int k) {
         return sources[k].data ? float{packs[i][k].at[j]} : sources[k].scalar<float>();
       };
-      results.at[j] = Out(F::apply(operand(0), operand(1), 0.0F));
+      results.at[j] = F::apply(operand(0), operand(1), 0.0F);
     }
-    if (const std::int64_t at = first + i * block_size * Size; at < count) store_pack(out + at, results);
+    if (const std::int64_t at = first + i * block_size * Size; at < count) store_pack(out + at, narrowed<Out>(results));
   }
 }
 
@@ -59,7 +73,7 @@ bool run(Queue& queue, Inputs inputs, const Value& out) {
 
 template <class T, OpId... Ids>
 bool run_one_of(OpSet<Ids...>, OpId id, Queue& queue, Inputs inputs, const Value& out) {
-  return ((id == Ids && run<Elementwise<Ids>, T, T>(queue, inputs, out)) || ...);
+  return ((id == Ids && run<Function<Ids, T>, T, T>(queue, inputs, out)) || ...);
 }
 
 }  // namespace

@@ -210,9 +210,13 @@ AUTODIFF_TEST(Fusion, KeepsGeluWithinOneRoundingOfEverySixteenBitFloat) {
   const IntTensor bits = IntTensor::arange(1 << 16, on()).cast(DType::i16);
   for (const Tensor& x : {bitcast<BFloat16>(bits), bitcast<Float16>(bits)}) {
     const bool is_bf16 = x.dtype() == DType::bf16;
-    const Tensors actual = compile(f)(x);
-    for (int i = 0; i < 2; ++i)
-      expect_same(actual[i], f(x)[i], {is_bf16 ? 0x1p-7 : 0x1p-10, is_bf16 && i == 0 ? 0x1p-126 : 0x1p-21});
+    const Tensors exact = f(x.cast(DType::f32));
+    for (const Tensors& actual : {compile(f)(x), f(x)}) {
+      for (int i = 0; i < 2; ++i) {
+        expect_same(actual[i], exact[i].cast(x.dtype()),
+                    {is_bf16 ? 0x1p-7 : 0x1p-10, is_bf16 && i == 0 ? 0x1p-126 : 0x1p-21});
+      }
+    }
   }
 }
 
