@@ -34,9 +34,9 @@ __device__ void store_pack(T* to, const Pack<T, Size>& pack) {
   *reinterpret_cast<Words<sizeof pack>*>(to) = reinterpret_bits<Words<sizeof pack>>(pack);
 }
 
-/// Rounds to f32 or bf16, the latter in pairs if the GPU can.
-template <class T, int Size>
-__device__ Pack<T, Size> narrowed(const Pack<float, Size>& wide) {
+/// Rounds floats to bf16, in pairs if the GPU can. Any other `T` is `Wide` itself.
+template <class T, int Size, class Wide = float>
+__device__ Pack<T, Size> narrowed(const Pack<Wide, Size>& wide) {
   Pack<T, Size> pack;
 #pragma unroll
   for (int i = 0; i < Size; ++i) {

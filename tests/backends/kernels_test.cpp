@@ -104,6 +104,27 @@ BACKEND_TEST(Kernels, CommonOpsOnDenseTensorsMatchThoseOnViews) {
   }
 }
 
+BACKEND_TEST(Kernels, MasksOfDenseTensorsMatchThoseOfViews) {
+  const auto masks_of = [](const Tensor& a, const Tensor& b) {
+    return std::vector<BoolTensor>{a < b, a <= b, a > 1, 1 >= b};
+  };
+  const auto logic_of = [](const BoolTensor& p, const BoolTensor& q) {
+    return std::vector<BoolTensor>{~p, p & q, p | q, p ^ q, p ^ true};
+  };
+  for (const int count : {4, 16, 8208, 300'016}) {
+    const auto with_ties_and_nans = [&] { return sqrt(whole_numbers({count}, on())); };
+    const Tensor a = with_ties_and_nans();
+    const Tensor b = with_ties_and_nans();
+    const auto expect_alike = [](const auto& f, const auto& x, const auto& y) {
+      const std::vector<BoolTensor> dense = f(x, y);
+      const std::vector<BoolTensor> mirrored = f(x.flip(0), y.flip(0));
+      for (std::size_t i = 0; i < dense.size(); ++i) expect_same(dense[i], mirrored[i].flip(0));
+    };
+    expect_alike(masks_of, a, b);
+    expect_alike(logic_of, a > 0, b > 0);
+  }
+}
+
 TEST(CpuKernels, HammingDistancesOfRowsOfEveryLength) {
   for (int bytes = 1; bytes <= 110; ++bytes) {
     const IntTensor a = IntTensor::rand({3, bytes}, {DType::u8});
