@@ -27,6 +27,9 @@ Graph scale_in_adam(Graph graph);
 /// Drops a `cat` of attention's gradients, which are written into its result instead.
 Graph write_parts_in_place(Graph graph);
 
+/// Lets `adam` and `sum_of_squares` read a bf16 gradient instead of its f32 copy, which only a GPU's kernels can.
+Graph widen_in_adam(Graph graph);
+
 /// Spells out norms and their gradients in ops that can be fused with their neighbours.
 Graph open_norms(Graph graph);
 

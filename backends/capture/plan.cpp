@@ -42,7 +42,7 @@ Graph planned(Graph graph) {
   graph = write_parts_in_place(remove_dead_work(scale_in_adam(pool_before_relu(std::move(graph)))));
   const Hardware& hardware = hardware_for(graph);
   if (const auto* generator = dynamic_cast<const KernelGenerator*>(&hardware)) {
-    graph = fused_for(*generator, std::move(graph));
+    graph = fused_for(*generator, remove_dead_work(widen_in_adam(std::move(graph))));
   } else if (hardware.is_host()) {
     graph = fuse(std::move(graph));
   }

@@ -2,6 +2,7 @@
 // block reads its tensor's step count and then takes a ticket, so the last to take one may advance them all.
 
 #include "cuda/block_shares.cuh"
+#include "cuda/gradient.cuh"
 #include "cuda/launch.cuh"
 #include "kindling/detail/adam_operands.hpp"
 #include "src/adam_step.hpp"
@@ -18,10 +19,9 @@ struct Tensors {
   /// The parameter and its two moments.
   float* fresh[3];
   const float* old[3];
-  const float* gradient;
+  Gradient gradient;
   std::int64_t* fresh_step;
   const std::int64_t* old_step;
-  std::int64_t size;
 };
 
 template <int Capacity>
@@ -41,15 +41,17 @@ __global__ void __launch_bounds__(block_size) adam_kernel(const __grid_constant_
   const auto share = task.shares.own();
   const Tensors& t = task.tensors[share.tensor];
   const std::int64_t first = share.first + threadIdx.x;
+  const std::int64_t size = t.gradient.size;
 
   await_earlier_kernels();
-  float values[4][4];
+  float values[4][3];
 #pragma unroll
   for (int j = 0; j < 4; ++j) {
     const std::int64_t i = first + j * block_size;
-    for (int role = 0; role < 3; ++role) values[j][role] = i < t.size ? t.old[role][i] : 0;
-    values[j][3] = i < t.size ? t.gradient[i] : 0;
+    for (int role = 0; role < 3; ++role) values[j][role] = i < size ? t.old[role][i] : 0;
   }
+  float gradients[4];
+  t.gradient.read(first, gradients);
   const bool suppressed = is_suppressed(task.guard);
   const float lr = task.lr_is_double ? static_cast<float>(*static_cast<const double*>(task.lr))
                                      : *static_cast<const float*>(task.lr);
@@ -60,8 +62,8 @@ __global__ void __launch_bounds__(block_size) adam_kernel(const __grid_constant_
 #pragma unroll
   for (int j = 0; j < 4; ++j) {
     const std::int64_t i = first + j * block_size;
-    if (!suppressed) step.apply(values[j][0], values[j][1], values[j][2], __fmul_rn(values[j][3], factor));
-    for (int role = 0; role < 3 && i < t.size; ++role) t.fresh[role][i] = values[j][role];
+    if (!suppressed) step.apply(values[j][0], values[j][1], values[j][2], __fmul_rn(gradients[j], factor));
+    for (int role = 0; role < 3 && i < size; ++role) t.fresh[role][i] = values[j][role];
   }
 
   if (threadIdx.x >= 32 || __shfl_sync(~0U, ticket, 0) != gridDim.x - 1) return;
@@ -85,10 +87,9 @@ void launch_adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
     task.tensors[task.shares.add(inputs[i].numel())] = {
         {at(outputs, parameter), at(outputs, mean), at(outputs, square)},
         {at(inputs, parameter), at(inputs, mean), at(inputs, square)},
-        at(inputs, gradient),
+        Gradient(inputs[operands.at(gradient, i)]),
         outputs[operands.at(step, i)].data<std::int64_t>(),
-        inputs[operands.at(step, i)].data<std::int64_t>(),
-        inputs[i].numel()};
+        inputs[operands.at(step, i)].data<std::int64_t>()};
     if (!task.shares.is_full() && i + 1 < operands.count) continue;
     launch_awaiting(queue, adam_kernel<Capacity>, task.shares.blocks(), block_size, task);
     task.shares = {};

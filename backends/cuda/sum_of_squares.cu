@@ -3,6 +3,7 @@
 
 #include "cuda/block_shares.cuh"
 #include "cuda/early_start.cuh"
+#include "cuda/gradient.cuh"
 #include "cuda/launch.cuh"
 
 namespace kindling::detail::cuda {
@@ -18,19 +19,14 @@ struct Task {
   unsigned* ticket = nullptr;  ///< only in the last launch
   unsigned blocks_before = 0;
   Shares shares = {};
-  const float* tensors[most_tensors] = {};
-  std::int64_t sizes[most_tensors] = {};
+  Gradient tensors[most_tensors] = {};
 };
 
 __global__ void __launch_bounds__(block_size) sum_of_squares_kernel(const __grid_constant__ Task task) {
   const auto [tensor, first] = task.shares.own();
   await_earlier_kernels();
   float elements[per_thread];
-#pragma unroll
-  for (int j = 0; j < per_thread; ++j) {
-    const std::int64_t i = first + j * block_size + threadIdx.x;
-    elements[j] = i < task.sizes[tensor] ? task.tensors[tensor][i] : 0;
-  }
+  task.tensors[tensor].read(first + threadIdx.x, elements);
   double sum = 0;
   for (const float x : elements) sum += x * x;
   sum = sum_over_block<block_size>(sum);
@@ -50,9 +46,7 @@ void sum_of_squares(Queue& queue, const Op& /*op*/, Inputs inputs, Inputs output
   for (const Value& x : inputs) blocks += Shares::blocks_for(x.numel());
   Task task{queue.scratch<double>(blocks), outputs[0].data<float>()};
   for (const Value& x : inputs) {
-    const int number = task.shares.add(x.numel());
-    task.tensors[number] = x.data<float>();
-    task.sizes[number] = x.numel();
+    task.tensors[task.shares.add(x.numel())] = Gradient(x);
     if (&x == &inputs.back()) task.ticket = queue.ticket();
     if (!task.ticket && !task.shares.is_full()) continue;
     void* argument = &task;

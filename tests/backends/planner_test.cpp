@@ -125,6 +125,25 @@ TEST(ScaleInAdam, TakesAFactorOnlyIfEveryGradientHasIt) {
   EXPECT_THAT(plan_with(8), Contains(HasSubstr("= mul(")).Times(2));
 }
 
+TEST(WidenInAdam, SkipsTheCastOfAContiguousBf16Gradient) {
+  const auto plan_with = [](DType dtype, bool is_flipped) {
+    const Parameter w = Tensor::zeros({50}, {.device = autodiff(Device::cpu())});
+    optim::Adam adam({w});
+    const Graph graph = graph_of([&](const Tensor& x) {
+      const Tensor half = x.cast(dtype).narrow(0, 50, 50);
+      const auto widened = [&](const Tensor& /*gradient*/) {
+        return (is_flipped ? half.flip(0) : half).cast(DType::f32);
+      };
+      adam.step(w.sum().backward().map(widened));
+      return x;
+    });
+    return lines_of(remove_dead_work(widen_in_adam(graph)));
+  };
+  EXPECT_THAT(plan_with(DType::bf16, false), Contains(HasSubstr("= cast(")).Times(1));
+  EXPECT_THAT(plan_with(DType::bf16, true), Contains(HasSubstr("= cast(")).Times(2));
+  EXPECT_THAT(plan_with(DType::f16, false), Contains(HasSubstr("= cast(")).Times(2));
+}
+
 TEST(WritePartsInPlace, DropsTheCatUnlessAPartHasAnotherReader) {
   const auto plan_with = [](bool has_other_reader) {
     const Graph graph = graph_of([=](const Tensor& x) {

@@ -237,6 +237,26 @@ AUTODIFF_TEST(Clipping, HappensInsideACompiledAdam) {
   expect_same(parameters_after(true), parameters_after(false), exactly);
 }
 
+AUTODIFF_TEST(Clipping, AndAdamReadBf16GradientsToTheSameBits) {
+  const Tensor slopes = Tensor::randn({9001}, on(DType::bf16));
+  const auto parameters_after = [&](bool is_compiled) {
+    const Parameter narrow = Tensor::zeros({5003}, on());
+    const Parameter wide = Tensor::zeros({77}, on());
+    optim::Adam adam({narrow, wide}, {.lr = 1, .eps = 1});
+    const auto step = [&](const Tensor& x) {
+      const Tensor loss = (narrow.cast(DType::bf16) * x.narrow(0, 3, 5003)).sum().cast(DType::f32) + exp(wide).sum();
+      adam.step(optim::clip_grad_norm(loss.backward(), 5).gradients);
+    };
+    const auto compiled = compile(step);
+    is_compiled ? compiled(slopes) : step(slopes);
+    if (is_compiled && compiled.plan().device != "cpu") {
+      EXPECT_THAT(compiled.plan().kernels, testing::Contains(HasSubstr("cast")).Times(0));
+    }
+    return kindling::cat({narrow.value(), wide.value()});
+  };
+  expect_same(parameters_after(true), parameters_after(false), exactly);
+}
+
 AUTODIFF_TEST(Clipping, HasAGradientForEachOfManyTensors) {
   std::vector<Tensor> all(256);  // more than one launch takes
   for (Tensor& x : all) x = floats({3}).require_grad();
