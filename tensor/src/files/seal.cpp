@@ -30,22 +30,27 @@ std::string checksum_text(std::uint64_t sum) {
 LabelledHash::LabelledHash(std::string_view label, std::uint64_t first_block)
     : seed_(xxh64(std::as_bytes(std::span(label)), 0)), next_block_(first_block) {}
 
-void LabelledHash::add_whole(std::span<const std::byte> block) {
-  const std::uint64_t summary = xxh3(block);
-  sum_ += xxh64(std::as_bytes(std::span(&summary, 1)), seed_ + next_block_++);
+template <std::size_t Blocks>
+void LabelledHash::take_whole(std::span<const std::byte>& bytes) {
+  constexpr std::size_t taken = Blocks * block_bytes;
+  for (; bytes.size() >= taken; bytes = bytes.subspan(taken)) {
+    for (const std::uint64_t summary : xxh3<Blocks>(bytes.first(taken)))
+      sum_ += xxh64(std::as_bytes(std::span(&summary, 1)), seed_ + next_block_++);
+  }
 }
 
 void LabelledHash::update(std::span<const std::byte> bytes) {
-  while (!bytes.empty()) {
+  if (!pending_.empty()) {
     const auto piece = bytes.first(std::min(block_bytes - pending_.size(), bytes.size()));
     bytes = bytes.subspan(piece.size());
-    if (piece.size() == block_bytes) {
-      add_whole(piece);
-      continue;
-    }
     pending_.insert(pending_.end(), piece.begin(), piece.end());
-    if (pending_.size() == block_bytes) add_whole(std::exchange(pending_, {}));
+    std::span<const std::byte> block = pending_;
+    take_whole<1>(block);
+    if (!block.empty()) return;
   }
+  take_whole<4>(bytes);
+  take_whole<1>(bytes);
+  pending_.assign(bytes.begin(), bytes.end());
 }
 
 std::uint64_t LabelledHash::digest() const {

@@ -33,7 +33,9 @@ class LabelledHash {
   std::uint64_t digest() const;
 
  private:
-  void add_whole(std::span<const std::byte> block);
+  /// Takes so many blocks at a time off the front of `bytes`, for as long as it has them.
+  template <std::size_t Blocks>
+  void take_whole(std::span<const std::byte>& bytes);
 
   std::uint64_t seed_;
   std::uint64_t next_block_;
