@@ -62,7 +62,7 @@ class Queue {
 using Kernel = void(Queue& queue, const Op& op, Inputs inputs, Inputs outputs);
 
 Kernel elementwise;
-/// Does a common op on contiguous f32 or bf16 tensors, and tells whether it did.
+/// Does a common op on contiguous f32, bf16 or bool tensors, and tells whether it did.
 bool map_if_dense(Queue& queue, const Op& op, Inputs inputs, const Value& out);
 /// `from` broadcasts and may be a scalar; `to` may be any view.
 void copy(Queue& queue, const Value& from, const Value& to, bool writes_state = false);

@@ -7,6 +7,7 @@
 #include "capture/passes.hpp"
 #include "capture/recorder.hpp"
 #include "kindling/autodiff.hpp"
+#include "kindling/detail/adam_operands.hpp"
 #include "kindling/detail/interceptor.hpp"
 #include "kindling/nn/attention.hpp"
 #include "kindling/nn/linear.hpp"
@@ -23,6 +24,7 @@ using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsSupersetOf;
+using testing::Pair;
 
 /// What `f` does to a vector of 100 floats.
 Graph graph_of(const std::function<Tensor(const Tensor&)>& f) {
@@ -125,23 +127,23 @@ TEST(ScaleInAdam, TakesAFactorOnlyIfEveryGradientHasIt) {
   EXPECT_THAT(plan_with(8), Contains(HasSubstr("= mul(")).Times(2));
 }
 
-TEST(WidenInAdam, SkipsTheCastOfAContiguousBf16Gradient) {
-  const auto plan_with = [](DType dtype, bool is_flipped) {
-    const Parameter w = Tensor::zeros({50}, {.device = autodiff(Device::cpu())});
+TEST(WidenInAdam, ReadsAContiguousBf16GradientWhereItLies) {
+  const auto gradient_with = [](DType dtype, bool is_flipped) {
+    const Parameter w = Tensor::zeros({20}, {.device = autodiff(Device::cpu())});
     optim::Adam adam({w});
-    const Graph graph = graph_of([&](const Tensor& x) {
+    const Graph graph = widen_in_adam(graph_of([&](const Tensor& x) {
       const Tensor half = x.cast(dtype).narrow(0, 50, 50);
-      const auto widened = [&](const Tensor& /*gradient*/) {
-        return (is_flipped ? half.flip(0) : half).cast(DType::f32);
-      };
-      adam.step(w.sum().backward().map(widened));
+      const Tensor part = (is_flipped ? half.flip(0) : half).cast(DType::f32).narrow(0, 7, 20);
+      adam.step(w.sum().backward().map([&](const Tensor& /*gradient*/) { return part; }));
       return x;
-    });
-    return lines_of(remove_dead_work(widen_in_adam(graph)));
+    }));
+    const auto step = std::ranges::find(graph.instructions, OpId::adam, [](const auto& x) { return x.op.id; });
+    const Value& gradient = step->inputs[AdamOperands::gradient];
+    return std::pair(gradient.dtype, gradient.offset);
   };
-  EXPECT_THAT(plan_with(DType::bf16, false), Contains(HasSubstr("= cast(")).Times(1));
-  EXPECT_THAT(plan_with(DType::bf16, true), Contains(HasSubstr("= cast(")).Times(2));
-  EXPECT_THAT(plan_with(DType::f16, false), Contains(HasSubstr("= cast(")).Times(2));
+  EXPECT_THAT(gradient_with(DType::bf16, false), Pair(DType::bf16, 57));
+  EXPECT_THAT(gradient_with(DType::bf16, true), Pair(DType::f32, 7));
+  EXPECT_THAT(gradient_with(DType::f16, false), Pair(DType::f32, 7));
 }
 
 TEST(WritePartsInPlace, DropsTheCatUnlessAPartHasAnotherReader) {

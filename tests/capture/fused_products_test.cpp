@@ -69,6 +69,22 @@ AUTODIFF_TEST(FusedProducts, GoOnToMasksResidualsAndSums) {
   }
 }
 
+AUTODIFF_TEST(FusedProducts, RepeatToTheBitWhereTheOrderOfAddingMatters) {
+  const Tf32 tf32(true);
+  const auto f = [](const Tensor& a, const Tensor& b) {
+    const Tensor y = tanh(matmul(a, b) / 8);
+    return Tensors{y, y.sum(0), matmul(a.transpose(), y)};
+  };
+  for (const auto& [m, n, k] : awkward_sizes) {
+    const Tensor a = Tensor::randn({m, k}, on());
+    const Tensor b = Tensor::randn({k, n}, on());
+    const auto compiled = compile(f);
+    for (const auto& [first, second] : {std::pair(f(a, b), f(a, b)), std::pair(compiled(a, b), compiled(a, b))}) {
+      for (std::size_t i = 0; i < first.size(); ++i) expect_same(second[i], first[i], exactly);
+    }
+  }
+}
+
 AUTODIFF_TEST(FusedProducts, KeepAnInfinityToItsOwnRow) {
   const Tf32 tf32(true);
   const auto f = [](const Tensor& a, const Tensor& b) { return Tensors{matmul(a, b) + 1}; };

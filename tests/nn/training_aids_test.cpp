@@ -238,13 +238,13 @@ AUTODIFF_TEST(Clipping, HappensInsideACompiledAdam) {
 }
 
 AUTODIFF_TEST(Clipping, AndAdamReadBf16GradientsToTheSameBits) {
-  const Tensor slopes = Tensor::randn({9001}, on(DType::bf16));
+  const Tensor slopes = Tensor::randn({5003}, on(DType::bf16));
   const auto parameters_after = [&](bool is_compiled) {
     const Parameter narrow = Tensor::zeros({5003}, on());
     const Parameter wide = Tensor::zeros({77}, on());
     optim::Adam adam({narrow, wide}, {.lr = 1, .eps = 1});
     const auto step = [&](const Tensor& x) {
-      const Tensor loss = (narrow.cast(DType::bf16) * x.narrow(0, 3, 5003)).sum().cast(DType::f32) + exp(wide).sum();
+      const Tensor loss = (narrow.cast(DType::bf16) * x).sum().cast(DType::f32) + exp(wide).sum();
       adam.step(optim::clip_grad_norm(loss.backward(), 5).gradients);
     };
     const auto compiled = compile(step);
