@@ -12,7 +12,7 @@ namespace kindling::bench {
 namespace {
 
 void report(const Subject& subject, const Options& options) {
-  // The timing goes first, so that nothing has warmed up its first step.
+  // The timing goes first, so that in a process with one subject nothing has warmed up its first step.
   const Timing timing = time_steps(subject, options.seconds);
   const std::size_t kernels = count_kernels(subject);
   const std::int64_t multiply_adds = count_multiply_adds(subject);

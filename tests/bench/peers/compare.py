@@ -13,6 +13,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import costs
+import start_up
 import sweep
 
 HERE = Path(__file__).parent
@@ -80,25 +81,25 @@ def eager_target(name: str, device: str) -> float:
     return 8 if name == "tiny" else 1.1
 
 
-def compare(name: str, device: str, systems: dict[str, Figures], peak: float) -> list[str]:
+def compare(name: str, device: str, systems: dict[str, Figures], starts: Figures, peak: float) -> list[str]:
     """Prints one workload's row, and gives what it misses. `peak` is a core's multiply-adds in a second, or 0."""
     compiled, eager = systems.pop("kindling compiled"), systems.pop("kindling eager")
     best = min(systems, key=lambda system: systems[system]["step_us"])
     ratio = systems[best]["step_us"] / compiled["step_us"]
     eager_ratio = systems["torch eager"]["step_us"] / eager["step_us"]
-    start_up = compiled["first_step_s"] - compiled["step_us"] / 1e6
+    seconds = "".join(f"{taken:10.3f}" for taken in starts.values())
     memory = compiled["peak_bytes"] / eager["peak_bytes"]
     share = f"{compiled['multiply_adds'] / compiled['step_us'] * 1e6 / (THREADS * peak):10.0%}" if peak else ""
     print(
         f"{name:9}{best:>20}{systems[best]['step_us']:10.1f}{compiled['step_us']:10.1f}{ratio:9.2f}x"
-        f"{TARGETS[device][name]:7}x{eager_ratio:7.2f}x{compiled['kernels']:9.0f}{start_up:10.3f}{memory:8.2f}"
+        f"{TARGETS[device][name]:7}x{eager_ratio:7.2f}x{compiled['kernels']:9.0f}{seconds}{memory:8.2f}"
         f"{share if compiled['multiply_adds'] else ''}",
         flush=True,
     )
     held = {
         "compiled": ratio >= TARGETS[device][name],
         "eager": eager_ratio >= eager_target(name, device),
-        "start-up": start_up <= (2 if device == "cuda" else 0.1),
+        **{what: starts[what] <= most for what, most in start_up.LIMITS[device].items()},
         "memory": memory <= 1 and compiled["allocations"] <= 1,
     }
     return [f"{name} {what}" for what, holds in held.items() if not holds]
@@ -128,13 +129,16 @@ def main() -> int:
 
     peak = costs.overheads(Path(args.program))["peak_multiply_adds"] if on_cpu else 0
     print(
-        "workload            best peer    its us   ours us  speed-up  target   eager  kernels  start-up  memory"
+        "workload            best peer    its us   ours us  speed-up  target   eager  kernels"
+        + "".join(f"{what:>10}" for what in start_up.LIMITS[args.device])
+        + "  memory"
         + (f"  of {THREADS} x {2 * peak / 1e9:.0f} GFLOP/s" if on_cpu else "")
     )
     missed = []
     for name in workloads:
         runs = commands(args.program, name, args.device, args.quick)
-        missed += compare(name, args.device, measure(runs, args.rounds or (3 if on_cpu else 1)), peak)
+        systems = measure(runs, args.rounds or (3 if on_cpu else 1))
+        missed += compare(name, args.device, systems, start_up.measure(args.program, name, args.device), peak)
     for what, value, most in costs.measure(Path(args.program).resolve()) if "costs" in chosen else []:
         print(f"{what:46}{value:8.2f} (at most {most})")
         missed += [what] if value > most else []
