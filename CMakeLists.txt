@@ -49,8 +49,8 @@ find_package(ZLIB REQUIRED)
 
 if(KINDLING_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # Machine code for Hopper, and PTX that the driver compiles for anything else from Turing on.
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90-real)
+    # Machine code for Hopper, and PTX for anything else from Turing on: one for each set of features that is used.
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-virtual 90)
   endif()
   enable_language(CUDA)
   find_package(CUDAToolkit 13 REQUIRED)
