@@ -41,6 +41,11 @@ static_assert(COMPILES(nn::MaxPool2d, T({3, 3}, {.stride = 1})) && !COMPILES(nn:
 static_assert(COMPILES(Tensor, nn::conv2d(x, t, t, {})) && !COMPILES(Tensor, nn::conv2d(x, t, t, {2, 2})));
 static_assert(COMPILES(Tensor, nn::avg_pool2d(x, 3, {})) && !COMPILES(Tensor, nn::avg_pool2d(x, 3, {1, 1})));
 
+// Nor are they a list of positions.
+static_assert(COMPILES(Tensor, x.index({0, 1})) && COMPILES(Tensor, x.index({Slice{0, 1}})));
+static_assert(!COMPILES(Tensor, x.index({{0, 1}})) && !COMPILES(Tensor, index(x, {{0, 1}})));
+static_assert(COMPILES(Tensor, index_put(x, {0, 1}, t)) && !COMPILES(Tensor, index_put(x, {{0, 1}}, t)));
+
 // Axes, sizes and switches do not stand in for one another.
 static_assert(COMPILES(Tensor, x.mean({2, 3}), x.mean(2, true)) && !COMPILES(Tensor, x.mean(2, 3)));
 static_assert(COMPILES(Tensor, sum(x, 2, true)) && !COMPILES(Tensor, sum(x, 2, 3)));

@@ -160,6 +160,9 @@ class TensorMethods {
   T diag(Dim diagonal = 0) const { return T(detail::diag(raw(), diagonal)); }
 
   T index(const Indices& indices) const { return T(detail::index(raw(), indices)); }
+  /// Inner braces would not be Python's list, but the whole subscript: give the positions as an `IntTensor`.
+  template <Integer I>
+  T index(std::initializer_list<std::initializer_list<I>>) const = delete;
   /// `index({entry})`.
   T operator[](const Index& entry) const { return index({entry}); }
   T index_select(Dim axis, const Int& index) const { return T(detail::index_select(raw(), axis, index.raw())); }

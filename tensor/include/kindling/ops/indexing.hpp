@@ -23,6 +23,12 @@ template <TensorLike T>
   return TensorOf<T>(detail::index_put(x.raw(), indices, std::move(values), accumulate));
 }
 
+/// Inner braces would not be Python's list, but the whole subscript: give the positions as an `IntTensor`.
+template <TensorLike T, Integer I>
+void index(const T&, std::initializer_list<std::initializer_list<I>>) = delete;
+template <TensorLike T, Integer I>
+void index_put(const T&, std::initializer_list<std::initializer_list<I>>, Arg<T::kind>, bool = false) = delete;
+
 /// The slices along an axis at the positions in the vector `index`.
 template <TensorLike T>
 TensorOf<T> index_select(const T& x, Dim axis, const IntTensor& index) {
