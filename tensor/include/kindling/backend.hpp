@@ -30,9 +30,11 @@ class Backend {
   virtual std::string name() const = 0;
   /// Runs one op of any kind. Throws if the op table rejects its inputs.
   virtual Values run(const Op& op, std::span<const Value> inputs) = 0;
-  /// An uninitialised buffer. Throws `OutOfMemory` if there is none.
+  /// An uninitialised buffer. Throws `OutOfMemory` if there is none. The hardware allocates the outputs of ops itself,
+  /// so a decorator sees those only in `run`.
   virtual StorageRef allocate(std::size_t bytes) = 0;
   /// Copies between the host and this device, after all queued work. The host's memory is free to use on return.
+  /// A decorator sees a transfer between devices only in `run`.
   virtual void copy(void* to, const void* from, std::size_t bytes, Transfer direction) = 0;
   /// As `Device::synchronize()`.
   virtual void synchronize() = 0;

@@ -41,7 +41,8 @@ class TensorDict {
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
 
-  /// Notes that travel with the tensors. Files need them, and the names, to be UTF-8.
+  /// Notes that travel with the tensors. Files need them, and the names, to be UTF-8. Keys that start with
+  /// `kindling.` are reserved.
   std::map<std::string, std::string> metadata;
 
  private:
