@@ -1,7 +1,6 @@
-// Direct convolution, for many small groups, as in a depthwise layer. Neighbouring
-// threads take neighbouring channels. For the op and its transpose a thread writes eight pixels of a line. For the
-// weight's gradient it holds nine elements of a patch, and adds up its share of the stretches into which the lines are
-// cut.
+// Direct convolution, for many groups of few channels, as in a depthwise layer. Neighbouring threads take neighbouring
+// channels. For the op and its transpose a thread writes eight pixels of a line. For the weight's gradient it holds
+// nine elements of a patch, and adds up its share of the stretches into which the lines are cut.
 
 #include "cuda/convolution.cuh"
 
@@ -186,6 +185,7 @@ bool convolve_if_thin(Queue& queue, const Op& op, Inputs inputs, Inputs outputs)
   visit_f32_or_bf16(inputs[0].dtype, [&]<class T> {
     const ConvolutionProblem<T> p(op, inputs, outputs);
     const std::int64_t read = op.id == OpId::transposed_convolution ? p.y_channels : p.x_channels;
+    // With one group, as in an image's first layer, the implicit GEMM is faster even for one channel.
     is_thin = p.groups >= 4 && read <= 4;
     if (!is_thin) return;
     if (op.id == OpId::convolution) return convolve<T, false>(queue, p);
