@@ -133,7 +133,7 @@ TEST(WidenInAdam, ReadsAContiguousBf16GradientWhereItLies) {
     optim::Adam adam({w});
     const Graph graph = widen_in_adam(graph_of([&](const Tensor& x) {
       const Tensor half = x.cast(dtype).narrow(0, 50, 50);
-      const Tensor part = (is_flipped ? half.flip(0) : half).cast(DType::f32).narrow(0, 7, 20);
+      Tensor part = (is_flipped ? half.flip(0) : half).cast(DType::f32).narrow(0, 7, 20);
       adam.step(w.sum().backward().map([&](const Tensor& /*gradient*/) { return part; }));
       return x;
     }));
