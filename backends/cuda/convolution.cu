@@ -239,7 +239,7 @@ void add_parts(const Queue& queue, const float* partial_sums, std::int64_t parts
 }
 
 void convolution(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
-  if (convolve_if_thin(queue, op, inputs, outputs)) return;
+  if (convolve_if_thin(queue, op, inputs, outputs) || convolve_if_short(queue, op, inputs, outputs)) return;
   visit_f32_or_bf16(inputs[0].dtype, [&]<class T> {
     const ConvolutionProblem<T> problem(op, inputs, outputs);
     const Mode mode{queue.uses_tf32(inputs[0].dtype),

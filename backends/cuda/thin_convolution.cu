@@ -185,7 +185,6 @@ bool convolve_if_thin(Queue& queue, const Op& op, Inputs inputs, Inputs outputs)
   visit_f32_or_bf16(inputs[0].dtype, [&]<class T> {
     const ConvolutionProblem<T> p(op, inputs, outputs);
     const std::int64_t read = op.id == OpId::transposed_convolution ? p.y_channels : p.x_channels;
-    // With one group, as in an image's first layer, the implicit GEMM is faster even for one channel.
     is_thin = p.groups >= 4 && read <= 4;
     if (!is_thin) return;
     if (op.id == OpId::convolution) return convolve<T, false>(queue, p);

@@ -81,6 +81,11 @@ AUTODIFF_TEST(Kernels, Convolve) {
   check({2, 3, 6, 7}, {4, 3, 4, 2}, {.padding = "same"});
   check({2, 70, 6, 43}, {105, 2, 5, 3}, {.stride = {1, 2}, .padding = {1, 4}, .dilation = {1, 2}, .groups = 35});
   check({3, 2, 9, 75}, {3, 2, 2, 4}, {.stride = {3, 1}, .padding = 2, .dilation = {2, 1}});
+  check({3, 3, 19, 23}, {68, 3, 3, 3}, {.stride = {1, 2}, .padding = {2, 1}, .dilation = {2, 1}});
+  check({2, 1, 9, 70}, {12, 1, 5, 5}, {.padding = 2});
+  check({3, 2, 150, 131}, {4, 2, 1, 2}, {});
+  check({3, 1, 150, 131}, {68, 1, 3, 3}, {.stride = {1, 2}, .padding = 1});
+  check({1, 4, 1, 1}, {8, 4, 1, 1}, {});
   check({3, 24, 13, 11}, {72, 24, 3, 3}, {.padding = 1});
   check({2, 16, 19, 14}, {48, 8, 3, 2}, {.stride = {2, 3}, .padding = {2, 1}, .dilation = {2, 1}, .groups = 2});
   expect_like_decomposition(
