@@ -42,6 +42,7 @@ if(KINDLING_CUDA)
   file(GLOB sources CONFIGURE_DEPENDS backends/cuda/*.cpp backends/cuda/*.cu)
   target_sources(test_backends PRIVATE ${sources})
   target_link_libraries(test_backends PRIVATE CUDA::cudart_static CUDA::nvrtc)
+  add_subdirectory(backends/cuda/nvtx)
 endif()
 
 # The files that start threads, or split kernels among them, as one program for ThreadSanitizer.
