@@ -69,6 +69,18 @@ BACKEND_TEST(Flatten, KeepsTheBatchAxisByDefault) {
   expect_same(nn::Flatten{0, -2}(x), x.reshape({24, 5}), exactly);
 }
 
+BACKEND_TEST(Unflatten, SplitsOneAxis) {
+  const Tensor x = Tensor::randn({2, 12, 5}, on());
+  expect_same(nn::Sequential{nn::Unflatten{1, {3, 4}}}(x), x.reshape({2, 3, 4, 5}), exactly);
+  expect_same(nn::Unflatten{-2, {2, -1, 2}}(x), x.reshape({2, 2, 3, 2, 5}), exactly);
+  expect_error([&] { nn::Unflatten{3, {5}}(x); }, {"Unflatten", "3"});
+
+  const Tensor empty = x.narrow(0, 0, 0);
+  EXPECT_EQ((nn::Unflatten{1, {3, -1}}(empty).shape()), (Shape{0, 3, 4, 5}));
+  for (const Shape& sizes : {Shape{5, 2}, Shape{5, -1}, Shape{-1, -1}, Shape{-3, -4}, Shape{0, -1}})
+    expect_error([&] { nn::Unflatten{1, sizes}(empty); }, {"Unflatten", "axis 1 of [0, 12, 5]"});
+}
+
 AUTODIFF_TEST(Upsample, PicksTheNearestCell) {
   const Tensor x = floats({1, 2, 3, 4, 5, 6}, {1, 1, 2, 3});
   expect_same(nn::Upsample{{.scale_factor = {1, 2}}}(x), x.repeat_interleave(2, 3), exactly);

@@ -21,4 +21,18 @@ class Flatten : public Module {
   std::int64_t end_dim_ = -1;
 };
 
+/// Splits the axis `dim` into several, whose `sizes` may hold one -1.
+class Unflatten : public Module {
+ public:
+  Unflatten(Dim dim, const Shape& sizes) : dim_(dim), sizes_(sizes) {}
+
+  Tensor operator()(const Tensor& x) const;
+
+  KINDLING_FIELDS()
+
+ private:
+  std::int64_t dim_;
+  Shape sizes_;
+};
+
 }  // namespace kindling::nn
