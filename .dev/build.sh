@@ -27,7 +27,7 @@ configure() {
 # Configures `preset`, and sets `build_dir`.
 configure_preset() {
   build_dir=$root/build/$preset
-  need_programs cmake ninja=ninja-build
+  need_programs cmake ninja=ninja-build make  # CMake uses make wherever no preset applies
   [[ -n ${CXX:-} ]] || need_programs c++=g++
   local version
   version=$(cmake --version | awk 'NR == 1 { print $3 }')

@@ -77,7 +77,7 @@ void run(const Options& options) {
   std::filesystem::create_directories(options.output);
   const auto [training, test] = choose_data(options);
 
-  std::printf("Training on %s with %s images\n", device.hardware().name().c_str(),
+  std::printf("Training and validating on %s with %s images\n", device.hardware().name().c_str(),
               std::to_string(training.labels.numel()).c_str());
   Classifier model;
   model.to(device);
