@@ -67,6 +67,11 @@ class PlanCache {
     return entries_.size();
   }
 
+  void recheck() {
+    const std::lock_guard lock(mutex_);
+    for (Entry& entry : entries_) entry.is_in_doubt = true;
+  }
+
  private:
   struct Entry {
     Signature signature;
@@ -74,6 +79,7 @@ class PlanCache {
     Graph recorded;
     std::shared_ptr<Plan> plan;
     std::uint64_t calls = 1;
+    bool is_in_doubt = false;
 
     bool serves(const Signature& call) const {
       return signature == call && modes == thread_modes() &&
@@ -101,7 +107,8 @@ class PlanCache {
       entries_.push_front({std::move(signature), thread_modes(), std::move(recorded), std::move(plan)});
     } else {
       // A failed check leaves the count as it is, so the next call fails too.
-      if (is_due(entry->calls + 1)) check_unchanged(entry->recorded, record(f_, arguments));
+      if (entry->is_in_doubt || is_due(entry->calls + 1)) check_unchanged(entry->recorded, record(f_, arguments));
+      entry->is_in_doubt = false;
       ++entry->calls;
       entries_.splice(entries_.begin(), entries_, entry);
     }
@@ -126,6 +133,7 @@ CompiledFunction::CompiledFunction(std::function<Packed(const Packed&)> f, const
 Packed CompiledFunction::call(const Packed& arguments) const { return cache_->call(arguments); }
 PlanSummary CompiledFunction::plan() const { return cache_->latest(); }
 std::size_t CompiledFunction::plan_count() const { return cache_->size(); }
+void CompiledFunction::recheck() const { cache_->recheck(); }
 
 void Packing<Gradients>::pack(const Gradients& gradients, Packed& packed) {
   packed.structure.push_back(static_cast<std::int64_t>(gradients.size()));

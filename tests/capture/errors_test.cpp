@@ -93,6 +93,22 @@ BACKEND_TEST(Recheck, CatchesAChangedNumberBeforeAnythingIsWritten) {
   expect_values(cell.value(), {2});
 }
 
+BACKEND_TEST(Recheck, HappensOnceForEachPlanOnRequest) {
+  double scale = 2;
+  int recordings = 0;
+  const auto f = compile([&](const Tensor& x) { return ++recordings, x * scale; }, {.recheck = Recheck::never});
+  const auto call_both = [&] { f(floats({1})), f(floats({1, 2})); };
+  call_both();
+  f.recheck();
+  call_both();
+  call_both();
+  EXPECT_EQ(recordings, 4);
+
+  scale = 3;
+  f.recheck();
+  for (int i = 0; i < 2; ++i) expect_error(call_both, {"mul", "State"});
+}
+
 BACKEND_TEST(Recheck, CatchesAChangedTensor) {
   Tensor offset = floats({1, 2});
   const auto f = compile([&](const Tensor& x) { return x - offset; }, {.recheck = Recheck::always});

@@ -64,6 +64,16 @@ AUTODIFF_TEST(AfterEpoch, AddsReadingsThatAreShownLoggedAndMonitored) {
   expect_values(resumed.position, {2});
 }
 
+AUTODIFF_TEST(AfterEpoch, CannotChangeACapturedNumberUnnoticed) {
+  Walk walk(device);
+  double weight = 1;
+  const auto loss = [&](const Tensor& target) { return weight * abs(walk.position - target); };
+  const auto reweigh = [&](EpochEnd& epoch) { weight = epoch.number() < 5 ? 1 : 2; };
+  const train::FitOptions options{.epochs = 7, .after_epoch = reweigh, .output = nullptr};
+  expect_error([&] { train::fit(walk, walk.optimizer, walk.far, loss, options); }, {"mul", "State"});
+  expect_values(walk.position, {5});
+}
+
 TEST(AfterEpoch, ExplainsMisuse) {
   Walk walk(autodiff(Device::cpu()));
   const auto idle = [](EpochEnd& /*epoch*/) {};

@@ -63,7 +63,8 @@ AUTODIFF_TEST(Fit, CompilesTheStepWithItsHook) {
        .after_epoch =
            [&](const train::EpochEnd& epoch) { epochs_seen.push_back(epoch.history().at("loss").steps.size()); }});
   expect_values(steps.value(), {40});
-  EXPECT_LT(recordings, 15);
+  // Of 32 full batches, six powers of two and the first after each of seven hooks; and every epoch's short batch.
+  EXPECT_EQ(recordings, 6 + 7 + 8);
   EXPECT_THAT(epochs_seen, ElementsAre(1, 2, 3, 4, 5, 6, 7, 8));
 }
 

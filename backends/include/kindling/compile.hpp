@@ -51,6 +51,8 @@ class CompiledFunction {
   PlanSummary plan() const;
   /// How many plans are kept at present.
   std::size_t plan_count() const;
+  /// Has each plan's next call record the function again, and throw if something that it captures has changed.
+  void recheck() const;
 
  protected:
   Packed call(const Packed& arguments) const;
@@ -126,6 +128,6 @@ auto compile(F f, const CompileOptions& options = {}) {
   return Compiled<typename detail::SignatureOf<detail::FunctionOf<F>>::Type>(std::move(f), options);
 }
 template <class F>
-void compile(F, const CompileOptions& = {}) = delete;  // no auto parameters; pass a double as a rank-0 tensor
+void compile(F, const CompileOptions& = {}) = delete;  // no auto, double or struct: use tensors and tuples
 
 }  // namespace kindling

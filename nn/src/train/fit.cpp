@@ -214,6 +214,7 @@ class Run {
       const KeptModes for_training(weights_);
       options_.after_epoch(epoch);
     }
+    for (const auto& step : steps_.compiled) step.recheck();
     reset_metrics();
     was_told_to_stop_ = team_.any(epoch.is_stopping());
     team_.follow_leader(result_.history);

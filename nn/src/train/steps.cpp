@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "kindling/compile.hpp"
 #include "kindling/detail/building_blocks.hpp"
 #include "kindling/modes.hpp"
 #include "kindling/ops/compare.hpp"
@@ -30,11 +29,6 @@ namespace {
 using Batch = std::vector<Value>;
 
 std::int64_t samples_in(const Batch& batch) { return batch[0].shape[0]; }
-
-template <class F>
-auto compiled_if(bool wanted, F f) {
-  return wanted ? decltype(std::function(f))(compile(f)) : std::function(f);
-}
 
 }  // namespace
 
@@ -66,19 +60,25 @@ Steps make_steps(optim::Optimizer& optimizer, const detail::BatchLoss& loss, Mea
   };
 
   Steps steps;
-  steps.validate = compiled_if(options.compile, [&mean_loss, forward](const Batch& batch) {
+  const auto prepared = [&](auto f) -> decltype(std::function(f)) {
+    if (!options.compile) return f;
+    auto compiled = compile(f);
+    steps.compiled.push_back(compiled);
+    return compiled;
+  };
+  steps.validate = prepared([&mean_loss, forward](const Batch& batch) {
     const NoGrad untracked;
     mean_loss.update(forward(batch), static_cast<double>(samples_in(batch)));
   });
   if (options.group == nullptr) {
-    steps.train = compiled_if(options.compile, [=](const Batch& batch) {
+    steps.train = prepared([=](const Batch& batch) {
       const auto [value, gradients] = differentiate(batch);
       update(value, gradients, samples_in(batch));
     });
     return steps;
   }
-  steps.train = [group = options.group, before = compiled_if(options.compile, differentiate),
-                 after = compiled_if(options.compile, update)](const Batch& batch) {
+  steps.train = [group = options.group, before = prepared(differentiate),
+                 after = prepared(update)](const Batch& batch) {
     const auto [value, gradients] = before(batch);
     // The loss travels with the gradients, so that all processes stop at the same step if one has a NaN.
     std::vector<Tensor> tensors = detail::tensors_of(gradients);

@@ -3,6 +3,7 @@
 #include <functional>
 #include <vector>
 
+#include "kindling/compile.hpp"
 #include "kindling/train/fit.hpp"
 
 namespace kindling::train {
@@ -17,6 +18,8 @@ struct Steps {
 
   Step train;
   Step validate;
+  /// The compiled functions that they call.
+  std::vector<detail::CompiledFunction> compiled;
 };
 
 /// The arguments must outlive the result. The loss may use only the parameters of `saved`.
