@@ -35,9 +35,11 @@ struct Fusion {
     std::optional<std::size_t> output = std::nullopt;  ///< of the instruction, if the results are needed elsewhere
   };
 
-  /// Only in generated kernels. That step's sources are the first two inputs, as matrices, and its rows are `length`
-  /// long.
+  /// Only in generated kernels. That step's sources are two inputs, as matrices, and its rows are `length` long.
   bool starts_with_product() const { return steps[0].id == OpId::matmul; }
+  /// Only after a product. That step's sources are the operands of the instruction's own `adam` op, for one parameter,
+  /// and it writes all the outputs.
+  bool ends_with_adam() const { return steps.back().id == OpId::adam; }
   bool has(Extent extent) const { return std::ranges::count(steps, extent, &Step::extent) > 0; }
 
   std::int64_t count = 0;

@@ -15,10 +15,11 @@
 
 namespace kindling::detail {
 
-/// A buffer that does not exist yet. Each is written once, so it also names a value.
+/// A buffer that does not exist yet. Each is written once, so it also names a value. One that is `kept` holds what the
+/// plan's previous run left in it.
 class Placeholder final : public Storage {
  public:
-  enum class Source : std::uint8_t { argument, constant, position, cell, computed };
+  enum class Source : std::uint8_t { argument, constant, position, cell, computed, kept };
 
   /// The placeholder under a value that is not a scalar.
   static Placeholder& of(const Array& x) { return static_cast<Placeholder&>(*x.storage); }
@@ -82,6 +83,8 @@ struct Graph {
   std::uint64_t recording = 0;
   std::size_t placeholder_count = 0;
   std::vector<Instruction> instructions;
+  /// These make the `kept` placeholders from cells, whenever something else has written one since the last run.
+  std::vector<Instruction> refreshes;
   std::vector<Value> arguments;
   std::vector<Constant> constants;
   std::vector<CellUse> cells;

@@ -30,6 +30,9 @@ Graph write_parts_in_place(Graph graph);
 /// Lets `adam` and `sum_of_squares` read a bf16 gradient instead of its f32 copy, which only a GPU's kernels can.
 Graph widen_in_adam(Graph graph);
 
+/// Moves to the graph's `refreshes` the casts to bf16 of parameters that only `adam` writes, for `narrow_in_adam`.
+Graph set_weight_casts_aside(Graph graph);
+
 /// Spells out norms and their gradients in ops that can be fused with their neighbours.
 Graph open_norms(Graph graph);
 
@@ -43,12 +46,20 @@ Graph fuse(Graph graph, bool is_for_generated_kernels = false);
 /// Makes each small f32 product the first step of a `Fusion`: if it can, of the one that reads it first.
 Graph fuse_products(Graph graph);
 
+/// Lets a fused product that is a weight's gradient go on to Adam's update, if its operands, arguments aside, take no
+/// more memory than it does. The product is left for `remove_dead_work`.
+Graph fuse_updates(Graph graph);
+
 /// Turns a `cat` of a few equal parts into one `Fusion` of copies, whose outputs are views of its result.
 Graph fuse_cats(Graph graph);
 
 /// Makes each write to a cell happen in the cell's own memory, after copying an old value that is still needed.
 /// Afterwards a cell's placeholder is written more than once, so order matters, and no result lies in a cell.
 Graph write_cells_in_place(Graph graph);
+
+/// Lets `adam` write what the graph's `refreshes` do, which only a GPU's kernel can. Those that it cannot take on go
+/// back among the instructions.
+Graph narrow_in_adam(Graph graph);
 
 /// Where the intermediates lie in one buffer.
 struct Arena {

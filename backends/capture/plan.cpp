@@ -31,7 +31,7 @@ Hardware& hardware_for(const Graph& graph) {
 Graph fused_for(const KernelGenerator& generator, Graph graph) {
   Graph fused = remove_dead_work(merge_repeated_work(open_norms(graph)));
   fused = fuse(remove_dead_work(repeat_cheap_work(std::move(fused))), true);
-  if (generator.generates_products()) fused = fuse_products(std::move(fused));
+  if (generator.generates_products()) fused = remove_dead_work(fuse_updates(fuse_products(std::move(fused))));
   const auto joins_ops = [](const Instruction& step) { return step.fusion && step.fusion->steps.size() > 1; };
   if (std::ranges::none_of(fused.instructions, joins_ops)) return graph;
   return fuse_cats(std::move(fused));
@@ -42,11 +42,10 @@ Graph planned(Graph graph) {
   graph = write_parts_in_place(remove_dead_work(scale_in_adam(pool_before_relu(std::move(graph)))));
   const Hardware& hardware = hardware_for(graph);
   if (const auto* generator = dynamic_cast<const KernelGenerator*>(&hardware)) {
-    graph = fused_for(*generator, remove_dead_work(widen_in_adam(std::move(graph))));
-  } else if (hardware.is_host()) {
-    graph = fuse(std::move(graph));
+    graph = fused_for(*generator, set_weight_casts_aside(remove_dead_work(widen_in_adam(std::move(graph)))));
+    return narrow_in_adam(write_cells_in_place(std::move(graph)));
   }
-  return write_cells_in_place(std::move(graph));
+  return write_cells_in_place(hardware.is_host() ? fuse(std::move(graph)) : std::move(graph));
 }
 
 /// Holds the locks of the cells that a run writes.
@@ -93,6 +92,7 @@ Plan::Plan(const Graph& recorded) : graph_(planned(recorded)), hardware_(hardwar
   give_memory();
   schedule_.instructions = std::move(graph_.instructions);
   executable_ = hardware_.prepare(schedule_);
+  if (!graph_.refreshes.empty()) kept_.emplace(hardware_, std::move(graph_.refreshes), graph_.cells);
 }
 
 void Plan::give_memory() {
@@ -158,7 +158,7 @@ Packed Plan::run(const Packed& arguments) {
 void Plan::execute() {
   const CellLocks locks(written_cells_);
   for (const Graph::CellUse* use : written_cells_) {
-    Array& value = use->cell->value;
+    Array& value = use->cell->value_to_change();
     check_as_recorded(value, *use);
     if (value.storage->is_shared()) {  // Someone holds the old value, which must never change.
       const Value old = value;
@@ -168,7 +168,9 @@ void Plan::execute() {
   }
   for (std::size_t i = 0; i < positions_.size(); ++i)
     positions_[i] = graph_.streams[i].stream->reserve(graph_.streams[i].blocks);
+  if (kept_) kept_->refresh();
   executable_->run();
+  if (kept_) kept_->mark_fresh();
   for (const auto& [flag, before, after] : graph_.guards) {
     if (after != before) *flag = after;
   }

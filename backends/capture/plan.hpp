@@ -2,9 +2,11 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "capture/graph.hpp"
+#include "capture/kept_copies.hpp"
 #include "kindling/compile.hpp"
 #include "kindling/detail/hardware.hpp"
 
@@ -36,6 +38,7 @@ class Plan {
   std::vector<const Graph::CellUse*> written_cells_;  ///< in the order in which they are locked
   std::vector<Generator::Position> positions_;
   std::unique_ptr<Executable> executable_;
+  std::optional<KeptCopies> kept_;
   std::mutex mutex_;
 };
 

@@ -18,7 +18,7 @@ Graph scale_in_adam(Graph graph) {
     const auto operands = AdamOperands::among(inputs.size());
     if (instruction.op.id != OpId::adam || operands.has_factor) continue;
 
-    const std::span gradients = std::span(inputs).subspan(operands.at(AdamOperands::gradient, 0), operands.count);
+    const std::span gradients = operands.gradients_in(inputs);
     const auto factor_of = [&](const Value& gradient) -> const Value* {
       const auto found = scalings.find(gradient.storage.get());
       const bool is_scaled =

@@ -11,8 +11,7 @@ namespace {
 std::span<Value> gradients_read_by(Instruction& instruction) {
   if (instruction.op.id == OpId::sum_of_squares) return instruction.inputs;
   if (instruction.op.id != OpId::adam) return {};
-  const auto operands = AdamOperands::among(instruction.inputs.size());
-  return std::span(instruction.inputs).subspan(operands.at(AdamOperands::gradient, 0), operands.count);
+  return AdamOperands::among(instruction.inputs.size()).gradients_in(instruction.inputs);
 }
 
 bool widens_bf16(const Instruction& instruction) {

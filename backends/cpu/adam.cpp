@@ -5,13 +5,14 @@
 #include "cpu/thread_pool.hpp"
 #include "kindling/detail/adam_operands.hpp"
 #include "kindling/detail/dispatch.hpp"
+#include "src/adam_settings.hpp"
 
 namespace kindling::detail::cpu {
 
 void adam(const Op& op, Inputs inputs, Inputs outputs) {
   using enum AdamOperands::Role;
   const auto operands = AdamOperands::among(inputs.size());
-  const AdamSettings settings(op.get<attr::Adam>());
+  const AdamSettings settings = settings_of(op.get<attr::Adam>());
   const Value& rate = inputs[operands.rate()];
   const auto lr = load(rate.dtype, rate.data()).as<float>();
   const float factor = operands.has_factor ? *inputs[operands.factor()].data<float>() : 1;

@@ -5,7 +5,7 @@
 #include "cuda/gradient.cuh"
 #include "cuda/launch.cuh"
 #include "kindling/detail/adam_operands.hpp"
-#include "src/adam_step.hpp"
+#include "src/adam_settings.hpp"
 
 namespace kindling::detail::cuda {
 namespace {
@@ -19,6 +19,7 @@ struct Tensors {
   /// The parameter and its two moments.
   float* fresh[3];
   const float* old[3];
+  BFloat16* copy;  ///< of the fresh parameter, or null
   Gradient gradient;
   std::int64_t* fresh_step;
   const std::int64_t* old_step;
@@ -64,6 +65,7 @@ __global__ void __launch_bounds__(block_size) adam_kernel(const __grid_constant_
     const std::int64_t i = first + j * block_size;
     if (!suppressed) step.apply(values[j][0], values[j][1], values[j][2], __fmul_rn(gradients[j], factor));
     for (int role = 0; role < 3 && i < size; ++role) t.fresh[role][i] = values[j][role];
+    if (t.copy && i < size) t.copy[i] = BFloat16(values[j][0]);
   }
 
   if (threadIdx.x >= 32 || __shfl_sync(~0U, ticket, 0) != gridDim.x - 1) return;
@@ -76,7 +78,7 @@ void launch_adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
   using enum AdamOperands::Role;
   const auto operands = AdamOperands::among(inputs.size());
   const Value& lr = inputs[operands.rate()];
-  Task<Capacity> task{AdamSettings(op.get<attr::Adam>()),
+  Task<Capacity> task{settings_of(op.get<attr::Adam>()),
                       lr.data(),
                       lr.dtype == DType::f64,
                       operands.has_factor ? inputs[operands.factor()].data<float>() : nullptr,
@@ -87,6 +89,7 @@ void launch_adam(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
     task.tensors[task.shares.add(inputs[i].numel())] = {
         {at(outputs, parameter), at(outputs, mean), at(outputs, square)},
         {at(inputs, parameter), at(inputs, mean), at(inputs, square)},
+        operands.outputs() + i < outputs.size() ? outputs[operands.outputs() + i].data<BFloat16>() : nullptr,
         Gradient(inputs[operands.at(gradient, i)]),
         outputs[operands.at(step, i)].data<std::int64_t>(),
         inputs[operands.at(step, i)].data<std::int64_t>()};

@@ -3,6 +3,7 @@
 
 #include "cuda/launch.cuh"
 #include "cuda/packs.cuh"
+#include "cuda/rough_ops.hpp"
 #include "src/elementwise_ops.hpp"
 
 namespace kindling::detail::cuda {
@@ -10,33 +11,31 @@ namespace {
 
 constexpr int packs_in_flight = 2;
 
-template <OpId... Ids>
+/// Ops from operands of type `In` to a result of type `Out`.
+template <class In, class Out, OpId... Ids>
 struct OpSet {};
+template <class T>
 using Arithmetic =
-    OpSet<OpId::add, OpId::sub, OpId::mul, OpId::div, OpId::relu, OpId::sigmoid, OpId::tanh, OpId::gelu,
+    OpSet<T, T, OpId::add, OpId::sub, OpId::mul, OpId::div, OpId::relu, OpId::sigmoid, OpId::tanh, OpId::gelu,
           OpId::gelu_tanh, OpId::sigmoid_gradient, OpId::tanh_gradient, OpId::gelu_gradient, OpId::gelu_tanh_gradient>;
-using Cast = OpSet<OpId::cast>;
-using Comparisons = OpSet<OpId::lt, OpId::le, OpId::gt, OpId::ge>;
-using Logic = OpSet<OpId::bitwise_not, OpId::bitwise_and, OpId::bitwise_or, OpId::bitwise_xor>;
+template <class In, class Out>
+using Cast = OpSet<In, Out, OpId::cast>;
+using Comparisons = OpSet<float, bool, OpId::lt, OpId::le, OpId::gt, OpId::ge>;
+using Logic = OpSet<bool, bool, OpId::bitwise_not, OpId::bitwise_and, OpId::bitwise_or, OpId::bitwise_xor>;
 
 /// The op as it is computed for a result of type `T`.
-template <OpId Id, class T>
+template <OpId Id, class T, bool Rough = is_rough(Id, dtype_of<T>)>
 struct Function : Elementwise<Id> {};
 
-template <class T>
-struct Function<OpId::cast, T> {
-  static constexpr int arity = 1;
-  static __device__ float apply(float x, float, float) { return x; }
+template <OpId Id, class T>
+struct Function<Id, T, true> : Elementwise<Id> {
+  static __device__ float apply(float a, float b, float) { return apply_roughly(Id, a, b); }
 };
 
-// With the exact exponential, arithmetic would bound these two instead of memory.
-template <>
-struct Function<OpId::gelu_tanh, BFloat16> : Elementwise<OpId::gelu_tanh> {
-  static __device__ float apply(float x, float, float) { return scalar::gelu_tanh<float, true>(x); }
-};
-template <>
-struct Function<OpId::gelu_tanh_gradient, BFloat16> : Elementwise<OpId::gelu_tanh_gradient> {
-  static __device__ float apply(float g, float x, float) { return scalar::gelu_tanh_gradient<float, true>(g, x); }
+template <class T>
+struct Function<OpId::cast, T, false> {
+  static constexpr int arity = 1;
+  static __device__ float apply(float x, float, float) { return x; }
 };
 
 template <class F, class In, class Out, int Size>
@@ -74,25 +73,20 @@ bool run(Queue& queue, Inputs inputs, const Value& out) {
   return true;
 }
 
-template <class In, class Out, OpId... Ids>
-bool run_one_of(OpSet<Ids...>, const Op& op, Queue& queue, Inputs inputs, const Value& out) {
-  return operand_dtype(op, inputs) == dtype_of<In> && out.dtype == dtype_of<Out> &&
-         ((op.id == Ids && run<Function<Ids, Out>, In, Out>(queue, inputs, out)) || ...);
-}
-
 }  // namespace
 
 bool map_if_dense(Queue& queue, const Op& op, Inputs inputs, const Value& out) {
   const auto is_dense = [&](const Value& x) {
     return x.is_scalar || (x.numel() == out.numel() && x.is_contiguous() && are_aligned(16, x.data()));
   };
-  return std::ranges::all_of(inputs, is_dense) &&
-         (run_one_of<float, float>(Arithmetic(), op, queue, inputs, out) ||
-          run_one_of<BFloat16, BFloat16>(Arithmetic(), op, queue, inputs, out) ||
-          run_one_of<float, BFloat16>(Cast(), op, queue, inputs, out) ||
-          run_one_of<BFloat16, float>(Cast(), op, queue, inputs, out) ||
-          run_one_of<float, bool>(Comparisons(), op, queue, inputs, out) ||
-          run_one_of<bool, bool>(Logic(), op, queue, inputs, out));
+  if (!std::ranges::all_of(inputs, is_dense)) return false;
+  const DType operand = operand_dtype(op, inputs);
+  const auto run_one_of = [&]<class In, class Out, OpId... Ids>(OpSet<In, Out, Ids...>) {
+    return operand == dtype_of<In> && out.dtype == dtype_of<Out> &&
+           ((op.id == Ids && run<Function<Ids, Out>, In, Out>(queue, inputs, out)) || ...);
+  };
+  return run_one_of(Arithmetic<float>()) || run_one_of(Arithmetic<BFloat16>()) || run_one_of(Cast<float, BFloat16>()) ||
+         run_one_of(Cast<BFloat16, float>()) || run_one_of(Comparisons()) || run_one_of(Logic());
 }
 
 }  // namespace kindling::detail::cuda

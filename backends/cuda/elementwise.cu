@@ -3,6 +3,7 @@
 // contiguous and aligned.
 
 #include "cuda/launch.cuh"
+#include "cuda/rough_ops.hpp"
 #include "kindling/detail/visit_dtype.hpp"
 #include "src/elementwise_ops.hpp"
 #include "src/index_space.hpp"
@@ -26,6 +27,7 @@ struct Task {
   bool all_packed;    ///< or scalars, so that no offsets are needed
   void* out;
   DType out_dtype;
+  bool is_rough;
 };
 
 /// A group that is short of elements repeats its last.
@@ -78,9 +80,19 @@ __device__ Group<C> load(const Task& task, bool full, std::int64_t first, const 
   return load_as<C, C>(source.data, whole, first, offsets);
 }
 
+template <OpId Id>
+constexpr bool may_be_rough = is_rough(Id, DType::bf16);
+
 /// Bools and bit counts are results that any compute type can hold.
 template <OpId Id, class C>
-__device__ void apply(Group<C>& a, const Group<C>& b, const Group<C>& c) {
+__device__ void apply(const Task& task, Group<C>& a, const Group<C>& b, const Group<C>& c) {
+  if constexpr (may_be_rough<Id> && scalar::is_same<C, float>) {
+    if (task.is_rough) {
+#pragma unroll
+      for (int j = 0; j < group_size; ++j) a.at[j] = apply_roughly(Id, a.at[j], b.at[j]);
+      return;
+    }
+  }
   if constexpr (Elementwise<Id>::template takes<C>) {
 #pragma unroll
     for (int j = 0; j < group_size; ++j) a.at[j] = static_cast<C>(Elementwise<Id>::apply(a.at[j], b.at[j], c.at[j]));
@@ -136,7 +148,7 @@ __global__ void __launch_bounds__(block_size) elementwise_kernel(const __grid_co
     const Group<C> c = load<C, 2>(task, full, first, offsets[2]);
     switch (task.id) {
 #define KINDLING_CASE(name, ...) \
-  case OpId::name: apply<OpId::name>(a, b, c); break;
+  case OpId::name: apply<OpId::name>(task, a, b, c); break;
       KINDLING_ELEMENTWISE_OPS(KINDLING_CASE)
 #undef KINDLING_CASE
       case OpId::where:
@@ -156,7 +168,7 @@ void elementwise(Queue& queue, const Op& op, Inputs inputs, Inputs outputs) {
   if (map_if_dense(queue, op, inputs, out)) return;
   std::array<Strides, 3> strides;
   for (std::size_t i = 0; i < inputs.size(); ++i) strides[i] = broadcast_strides(inputs[i], out.shape);
-  Task task{{out.shape, strides}, op.id, {}, {}, {}, true, out.data(), out.dtype};
+  Task task{{out.shape, strides}, op.id, {}, {}, {}, true, out.data(), out.dtype, is_rough(op.id, out.dtype)};
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Value& x = inputs[i];
     const std::size_t alignment = std::min<std::size_t>(group_size * size_of(x.dtype), 16);

@@ -8,7 +8,7 @@
 namespace kindling::detail::cuda {
 
 /// The arguments of a kernel that copies a few buffers at once. A graph's addresses are frozen, so these kernels carry
-/// each call's arguments in and its results out, and they are the only nodes that change between calls.
+/// each call's arguments in and its results out, and change between calls so that other nodes need not.
 struct Ferry {
   static constexpr int capacity = 8;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 
 #include "capture/hazards.hpp"
 #include "cuda/capture.hpp"
@@ -12,6 +13,10 @@
 
 namespace kindling::detail::cuda {
 namespace {
+
+/// Pointing a kernel anew takes time on the host, which copying a smaller argument, or one with more readers, saves.
+constexpr std::size_t least_bytes_in_place = std::size_t{64} << 10;
+constexpr int most_readers_in_place = 4;
 
 /// A placeholder that is somewhere else on each call, and the fixed buffer that the graph uses in its place.
 struct Port {
@@ -42,13 +47,29 @@ struct Crossing {
   cudaGraphNode_t node = nullptr;
 };
 
+/// A generated kernel that reads an argument where it lies, and so is pointed anew for each call.
+struct Reader {
+  /// Tells whether any of its arguments has moved.
+  bool follow() {
+    bool has_moved = false;
+    for (const auto& [place, x] : arguments) has_moved |= std::exchange(call.addresses[place], x->data()) != x->data();
+    return has_moved;
+  }
+
+  std::vector<std::pair<std::size_t, const Value*>> arguments;  ///< with their places among the addresses
+  KernelCall call = {};
+  cudaGraphNode_t node = nullptr;
+};
+
 class CudaGraph final : public Executable {
  public:
-  CudaGraph(Gpu& gpu, const Schedule& schedule, const Steps& steps) : gpu_(gpu), schedule_(schedule), steps_(steps) {
-    add_ports(schedule.arguments, Port::Way::argument, 0);
+  CudaGraph(Gpu& gpu, const Schedule& schedule, const Steps& steps, const GraphArguments& arguments)
+      : gpu_(gpu), schedule_(schedule), steps_(steps) {
+    add_ports(arguments.copied, Port::Way::argument, 0);
     add_ports(schedule.positions, Port::Way::position, 0);
     inbound_ = crossings_.size();
     add_ports(schedule.results, Port::Way::result, inbound_);
+    add_readers(arguments.in_place);
   }
 
   void run() override {
@@ -64,6 +85,9 @@ class CudaGraph final : public Executable {
             "cudaGraphExecKernelNodeSetParams");
       crossing.launched = ferry;
     }
+    for (auto& [step, reader] : readers_) {
+      if (reader.follow()) reader.call.put_in(executable_.get(), reader.node);
+    }
     check(cudaGraphLaunch(executable_.get(), gpu_.stream()), "cudaGraphLaunch");
   }
 
@@ -73,6 +97,17 @@ class CudaGraph final : public Executable {
       if (crossings_.size() == first_crossing || crossings_.back().ports.size() == Ferry::capacity)
         crossings_.emplace_back();
       crossings_.back().ports.push_back({placeholder.get(), gpu_.allocate(placeholder->bytes), way});
+    }
+  }
+
+  void add_readers(const std::vector<StorageRef>& arguments) {
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      std::size_t place = 0;
+      for (const Value& x : steps_[i].inputs) {
+        if (x.is_scalar) continue;
+        if (std::ranges::count(arguments, x.storage) > 0) readers_[inbound_ + i].arguments.emplace_back(place, &x);
+        ++place;
+      }
     }
   }
 
@@ -103,6 +138,7 @@ class CudaGraph final : public Executable {
   }
 
   void launch(std::size_t step, Capture& capture) {
+    if (readers_.contains(step)) return (readers_[step].call = steps_.call(step - inbound_, capture)).launch(capture);
     Crossing* crossing = crossing_at(step);
     if (!crossing) return steps_.launch(step - inbound_, capture);
     void* argument = &crossing->launched;
@@ -125,6 +161,7 @@ class CudaGraph final : public Executable {
       launch(step, capture);
       const auto& nodes = capture.end_step();
       if (Crossing* crossing = crossing_at(step)) crossing->node = nodes.at(0);
+      if (readers_.contains(step)) readers_[step].node = nodes.at(0);
     }
     return capture.finish();
   }
@@ -148,6 +185,7 @@ class CudaGraph final : public Executable {
   const Steps& steps_;
   std::vector<Crossing> crossings_;
   std::size_t inbound_ = 0;
+  std::map<std::size_t, Reader> readers_;  ///< by step
   std::vector<StorageRef> scratch_;
   std::vector<const std::byte*> cell_addresses_;
   OwnedGraph graph_;
@@ -156,8 +194,23 @@ class CudaGraph final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> make_graph(Gpu& gpu, const Schedule& schedule, const Steps& steps) {
-  return std::make_unique<CudaGraph>(gpu, schedule, steps);
+GraphArguments::GraphArguments(const Schedule& schedule) {
+  for (const StorageRef& argument : schedule.arguments) {
+    int readers = 0;
+    bool are_generated = true;
+    for (const Instruction& instruction : schedule.instructions) {
+      if (std::ranges::count(instruction.inputs, argument, &Value::storage) == 0) continue;
+      ++readers;
+      are_generated &= instruction.fusion != nullptr;
+    }
+    const bool stays = argument->bytes >= least_bytes_in_place && are_generated && readers <= most_readers_in_place;
+    (stays ? in_place : copied).push_back(argument);
+  }
+}
+
+std::unique_ptr<Executable> make_graph(Gpu& gpu, const Schedule& schedule, const Steps& steps,
+                                       const GraphArguments& arguments) {
+  return std::make_unique<CudaGraph>(gpu, schedule, steps, arguments);
 }
 
 }  // namespace kindling::detail::cuda

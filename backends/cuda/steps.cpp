@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capture/fusion.hpp"
 #include "cuda/gpu.hpp"
 #include "cuda/jit/compiler.hpp"
 
@@ -11,7 +12,23 @@ namespace {
 /// Each file costs NVRTC about as much as a small kernel does, and files are what its threads share out.
 constexpr std::size_t kernels_in_a_file = 3;
 
+SmallVector<void*, 16> arguments_of(KernelCall& call) {
+  SmallVector<void*, 16> arguments;
+  for (const void*& address : call.addresses) arguments.push_back(static_cast<void*>(&address));
+  return arguments;
+}
+
 }  // namespace
+
+void KernelCall::launch(Queue& queue) {
+  queue.launch_awaiting(kernel, blocks, Tiling::threads, arguments_of(*this).data());
+}
+
+void KernelCall::put_in(cudaGraphExec_t graph, cudaGraphNode_t node) {
+  auto arguments = arguments_of(*this);
+  const cudaKernelNodeParams parameters{kernel, blocks, Tiling::threads, 0, arguments.data(), nullptr};
+  check(cudaGraphExecKernelNodeSetParams(graph, node, &parameters), "cudaGraphExecKernelNodeSetParams");
+}
 
 Steps::Steps(Gpu& gpu, const Schedule& schedule)
     : gpu_(gpu),
@@ -40,18 +57,24 @@ Steps::~Steps() {
 }
 
 void Steps::launch(std::size_t step, Queue& queue) const {
-  const auto& [instruction, kernel, blocks] = program_.steps[step];
-  if (!instruction.fusion) return queue.run(instruction.op, instruction.inputs, instruction.outputs);
+  const Instruction& instruction = (*this)[step];
+  instruction.fusion ? call(step, queue).launch(queue)
+                     : queue.run(instruction.op, instruction.inputs, instruction.outputs);
+}
 
-  SmallVector<std::byte*, 16> addresses;
+KernelCall Steps::call(std::size_t step, Queue& queue) const {
+  const auto& [instruction, kernel, blocks] = program_.steps[step];
+  KernelCall call{kernels_[kernel], static_cast<unsigned>(blocks)};
   for (const Inputs values : {Inputs(instruction.inputs), Inputs(instruction.outputs)}) {
     for (const Value& x : values) {
-      if (!x.is_scalar) addresses.push_back(x.data());
+      if (!x.is_scalar) call.addresses.push_back(x.data());
     }
   }
-  SmallVector<void*, 16> arguments;
-  for (std::byte*& address : addresses) arguments.push_back(static_cast<void*>(&address));
-  queue.launch_awaiting(kernels_[kernel], static_cast<unsigned>(blocks), Tiling::threads, arguments.data());
+  if (instruction.fusion->ends_with_adam()) {
+    call.addresses.push_back(queue.guard(true));
+    call.addresses.push_back(queue.ticket());
+  }
+  return call;
 }
 
 }  // namespace kindling::detail::cuda

@@ -14,6 +14,18 @@
 
 namespace kindling::detail::cuda {
 
+/// A launch of a generated kernel, whose arguments are all addresses.
+struct KernelCall {
+  void launch(Queue& queue);
+  /// Makes a node of the graph do this call.
+  void put_in(cudaGraphExec_t graph, cudaGraphNode_t node);
+
+  cudaKernel_t kernel = nullptr;
+  unsigned blocks = 0;
+  /// Those of the inputs that are not scalars come first.
+  SmallVector<const void*, 16> addresses = {};
+};
+
 /// A schedule's instructions, ready to launch: the kernels of those that are fused have been compiled and loaded.
 class Steps {
  public:
@@ -27,6 +39,8 @@ class Steps {
 
   /// On the memory that the placeholders point at now.
   void launch(std::size_t step, Queue& queue) const;
+  /// What `launch` does for a step that is fused.
+  KernelCall call(std::size_t step, Queue& queue) const;
 
  private:
   struct Library {

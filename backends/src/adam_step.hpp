@@ -1,33 +1,20 @@
 #pragma once
 
-#include <cstdint>
+// Freestanding, so that NVRTC can read it too.
 
-#include "kindling/op.hpp"
 #include "src/scalar_functions.hpp"
 
 namespace kindling::detail {
 
-/// The settings of an `adam` op that hold for all its tensors, with the slow arithmetic done.
+/// The settings of an `adam` op that hold for all its tensors, with the slow arithmetic done; see `settings_of`.
 struct AdamSettings {
-  explicit AdamSettings(const attr::Adam& adam)
-      : lr_scale(static_cast<float>(adam.lr_scale)),
-        beta1(static_cast<float>(adam.beta1)),
-        beta2(static_cast<float>(adam.beta2)),
-        share1(static_cast<float>(1 - adam.beta1)),
-        share2(static_cast<float>(1 - adam.beta2)),
-        log_beta1(static_cast<float>(::log(adam.beta1))),
-        log_beta2(static_cast<float>(::log(adam.beta2))),
-        eps(static_cast<float>(adam.eps)),
-        coupled_decay(adam.decoupled ? 0 : static_cast<float>(adam.weight_decay)),
-        decoupled_decay(adam.decoupled ? static_cast<float>(adam.weight_decay) : 0) {}
-
   float lr_scale, beta1, beta2, share1, share2, log_beta1, log_beta2, eps, coupled_decay, decoupled_decay;
 };
 
 /// One step of Adam on the f32 elements of one tensor.
 struct AdamStep {
   /// `step` counts from 1.
-  KINDLING_HOST_DEVICE AdamStep(const AdamSettings& settings, float lr, std::int64_t step)
+  KINDLING_HOST_DEVICE AdamStep(const AdamSettings& settings, float lr, long long step)
       : s(settings),
         shrink(1 - lr * s.lr_scale * s.decoupled_decay),
         rate(lr * s.lr_scale / -::expm1(static_cast<float>(step) * s.log_beta1)),

@@ -110,7 +110,7 @@ void adopt(const AnyState& state, const Value& converted) {
   if (Interceptor::current()) return state.write(converted);
   Cell& cell = *state.cell();
   const std::lock_guard lock(cell.mutex);
-  cell.value = converted;
+  cell.value_to_change() = converted;
 }
 
 void throw_if_unfit(const Match& found, bool strict, const Wording& wording) {

@@ -31,7 +31,7 @@ Array Interceptor::read(const CellRef& cell) { return outer_ ? outer_->read(cell
 void Interceptor::write(const CellRef& cell, const Array& value) {
   if (outer_) return outer_->write(cell, value);
   const std::lock_guard lock(cell->mutex);
-  cell->value = value;
+  cell->value_to_change() = value;
 }
 
 Draw Interceptor::draw(const std::shared_ptr<Stream>& stream, std::uint64_t blocks) {

@@ -27,13 +27,13 @@ Array as_cell_value(const Value& x) {
 }
 
 void make_leaf(Cell& cell) {
-  if (cell.is_parameter && !cell.leaf) cell.leaf = cell.value.backend->new_leaf(Node::Role::parameter);
+  if (cell.is_parameter && !cell.leaf) cell.leaf = cell.value().backend->new_leaf(Node::Role::parameter);
 }
 
 void replace_value(Cell& cell, const Value& x) {
   Array value = as_cell_value(x);
   const std::lock_guard lock(cell.mutex);
-  cell.value = std::move(value);
+  cell.value_to_change() = std::move(value);
   make_leaf(cell);
   cell.revise();
 }
@@ -46,13 +46,13 @@ class Checkout {
     std::transform(cells.begin(), cells.end(), locked_.begin(), [](const CellRef& cell) { return cell.get(); });
     std::sort(locked_.begin(), locked_.end());
     for (Cell* cell : locked_) cell->mutex.lock();
-    for (const CellRef& cell : cells) inputs_.emplace_back(std::move(cell->value));
+    for (const CellRef& cell : cells) inputs_.emplace_back(std::move(cell->value_to_change()));
     for (const Value& other : others) inputs_.emplace_back(detached(other));
   }
   Checkout(const Checkout&) = delete;
   Checkout& operator=(const Checkout&) = delete;
   ~Checkout() {
-    for (std::size_t i = 0; i < cells_.size(); ++i) cells_[i]->value = std::move(inputs_[i]);
+    for (std::size_t i = 0; i < cells_.size(); ++i) cells_[i]->value_to_change() = std::move(inputs_[i]);
     for (Cell* cell : locked_) cell->mutex.unlock();
   }
 
@@ -120,12 +120,12 @@ const Shape& AnyState::shape() const { return cell()->shape; }
 
 DType AnyState::dtype() const {
   const std::lock_guard lock(cell()->mutex);
-  return cell_->value.dtype;
+  return cell_->value().dtype;
 }
 
 Device AnyState::device() const {
   const std::lock_guard lock(cell()->mutex);
-  return cell_->value.backend->device();
+  return cell_->value().backend->device();
 }
 
 Value AnyState::read() const { return detail::read_cell(cell()); }

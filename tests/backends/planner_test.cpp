@@ -146,6 +146,41 @@ TEST(WidenInAdam, ReadsAContiguousBf16GradientWhereItLies) {
   EXPECT_THAT(gradient_with(DType::f16, false), Pair(DType::f32, 7));
 }
 
+TEST(NarrowInAdam, KeepsTheCopiesThatAreNotNeededAfterTheOnlyUpdate) {
+  enum class Twist : std::uint8_t { none, second_update, returned, read_later, other_dtype };
+  const auto kept_with = [](Twist twist) {
+    const TensorOptions on{.device = autodiff(Device::cpu())};
+    const std::vector<Parameter> w{Tensor::zeros({3}, on), Tensor::zeros({100}, on), Tensor::zeros({100}, on)};
+    optim::Adam adam(w);
+    Graph graph = set_weight_casts_aside(remove_dead_work(graph_of([&](const Tensor& x) {
+      const Tensor copy = twist == Twist::other_dtype
+                              ? bitcast<IntTensor>(w[1].value(), DType::i32).to_float(DType::bf16)
+                              : w[1].cast(DType::bf16);
+      const Tensor loss = exp(copy * w[2].cast(DType::bf16)).sum().cast(DType::f32) + w[0].sum() + w[1].sum();
+      const Gradients gradients = loss.backward();
+      adam.step(gradients);
+      if (twist == Twist::second_update) adam.step(gradients);
+      if (twist == Twist::read_later) return (copy.cast(DType::f32) * w[1]).detach();
+      return twist == Twist::returned ? copy.detach() : x;
+    })));
+    graph = narrow_in_adam(write_cells_in_place(std::move(graph)));
+    const auto step = std::ranges::find(graph.instructions, OpId::adam, [](const auto& x) { return x.op.id; });
+    EXPECT_EQ(step->outputs.size(), 12 + graph.refreshes.size());
+    for (std::size_t i = 0; i < graph.refreshes.size(); ++i) {
+      EXPECT_EQ(step->outputs[i].storage, graph.refreshes[i].inputs[0].storage);
+      EXPECT_EQ(step->outputs[12 + i].storage, graph.refreshes[i].outputs[0].storage);
+    }
+    const auto narrows = [](const Instruction& x) {
+      return x.op.id == OpId::cast && Placeholder::of(x.inputs[0]).source == Placeholder::Source::cell;
+    };
+    EXPECT_EQ(std::ranges::count_if(graph.instructions, narrows) + graph.refreshes.size(), 2);
+    return graph.refreshes.size();
+  };
+  EXPECT_EQ(kept_with(Twist::none), 2);
+  EXPECT_EQ(kept_with(Twist::second_update), 0);
+  for (const Twist twist : {Twist::returned, Twist::read_later, Twist::other_dtype}) EXPECT_EQ(kept_with(twist), 1);
+}
+
 TEST(WritePartsInPlace, DropsTheCatUnlessAPartHasAnotherReader) {
   const auto plan_with = [](bool has_other_reader) {
     const Graph graph = graph_of([=](const Tensor& x) {
@@ -238,6 +273,23 @@ TEST(FuseProducts, StopsAtAViewThatReordersAndAtALargeProduct) {
   const Graph large =
       graph_of([](const Tensor& x) { return exp(matmul(x.expand({4096, 100}), x.expand({4096, 100}).transpose())); });
   EXPECT_EQ(fuse_products(fuse(large, true)).instructions.size(), 2);
+}
+
+TEST(FuseUpdates, TakesAGradientThatIsAsLargeAsItsOperandsAndHasNoOtherReader) {
+  const auto updates_with = [](std::int64_t batch, bool returns_gradient) {
+    const Parameter w = Tensor::zeros({8, 8}, {.device = autodiff(Device::cpu())});
+    optim::Adam adam({w});
+    const Graph graph = graph_of([&](const Tensor& x) {
+      const Tensor rows = exp(x.narrow(0, 0, 8 * batch)).reshape({batch, 8});
+      Tensor gradient = matmul(rows.transpose(), rows);
+      adam.step(w.sum().backward().map([&](const Tensor& /*gradient*/) { return gradient; }));
+      return returns_gradient ? gradient : x;
+    });
+    return lines_of(remove_dead_work(fuse_updates(fuse_products(fuse(remove_dead_work(graph), true)))));
+  };
+  EXPECT_THAT(updates_with(8, false), ElementsAre(HasSubstr("= exp("), HasSubstr("= fused[matmul adam](")));
+  for (const auto& lines : {updates_with(9, false), updates_with(8, true)})
+    EXPECT_THAT(lines, ElementsAre(HasSubstr("= exp("), HasSubstr("= matmul("), HasSubstr("= adam(")));
 }
 
 TEST(FuseCats, CopiesEqualPartsInOneKernel) {

@@ -63,7 +63,7 @@ AUTODIFF_TEST(FusedProducts, GoOnToMasksResidualsAndSums) {
   for (const auto& [m, n, k] : awkward_sizes) {
     const PlanSummary plan = expect_as_on_the_cpu(f, small_numbers({m, k}, device), small_numbers({n, k}, device),
                                                   small_numbers({n}, device), small_numbers({m, n}, device));
-    if (device.is_cuda() && m > 1 && n > 1 && n <= 128 && k < 192) {
+    if (rounds_to_tf32(device) && m > 1 && n > 1 && n <= 128 && k < 192) {
       EXPECT_EQ(plan.kernels.size(), 1) << plan;
     }
   }

@@ -12,6 +12,7 @@
 #include "kindling/nn/losses.hpp"
 #include "kindling/optim/adam.hpp"
 #include "support/backends.hpp"
+#include "support/expect.hpp"
 #include "support/mlp.hpp"
 
 namespace kindling::test {
@@ -113,6 +114,24 @@ BACKEND_TEST(Plan, GivesItsMemoryBack) {
   const std::size_t before = device.memory_stats().bytes_in_use;
   use_once();
   EXPECT_EQ(device.memory_stats().bytes_in_use, before);
+}
+
+BACKEND_TEST(Replay, KeepsNoCopyOfALargeArgumentAndFindsItAnywhere) {
+  const auto f = [](const Tensor& x, const Tensor& small) {
+    const Tensor rows = (x * x + small).sum(1).cumsum(0).cumsum(0);
+    return (x.narrow(1, 4, 200) * 2).sum(1) + rows;
+  };
+  const auto compiled = compile(f);
+  const Tensor all = Tensor::randint(-1, 2, {300 * 256}, on());
+  const auto check_at = [&](std::int64_t offset) {
+    const Tensor x = all.narrow(0, offset, 100 * 256).reshape({100, 256});
+    const Tensor small = all.narrow(0, offset, 256);
+    expect_same(compiled(x, small), f(x, small), exactly);
+  };
+  const std::size_t before = device.memory_stats().bytes_in_use;
+  for (const std::int64_t offset : {0, 4, 4, 30000}) check_at(offset);
+  EXPECT_LT(device.memory_stats().bytes_in_use - before, sizeof(float) * 100 * 256);
+  for (const std::int64_t offset : {1, 7, 0}) check_at(offset);
 }
 
 AUTODIFF_TEST(Replay, AllocatesOnlyItsResultsAndBuildsNoNodes) {

@@ -55,7 +55,9 @@ Program::Program(std::span<const Instruction> instructions, int multiprocessors,
 }
 
 std::string Program::source_of(std::span<const Kernel> some) {
-  std::string source = "#include \"cuda/jit/product.cuh\"\nusing namespace kindling;\nusing namespace kindling::jit;\n";
+  std::string source =
+      "#include \"cuda/jit/adam.cuh\"\n#include \"cuda/jit/product.cuh\"\nusing namespace kindling;\nusing namespace "
+      "kindling::jit;\n";
   for (const Kernel& kernel : some) source += kernel.source;
   return source;
 }

@@ -8,8 +8,11 @@
 #include <bit>
 
 #include "capture/fusion.hpp"
+#include "cuda/rough_ops.hpp"
+#include "kindling/detail/adam_operands.hpp"
 #include "kindling/detail/fail.hpp"
 #include "kindling/detail/op_table.hpp"
+#include "src/adam_settings.hpp"
 #include "src/index_space.hpp"
 
 namespace kindling::detail::cuda {
@@ -35,6 +38,11 @@ std::string type_of(DType dtype) {
 std::string literal(const Value& scalar) {
   return concat("from_bits<", type_of(scalar.dtype), ">(",
                 reinterpret_bits<std::uint64_t>(std::to_array(scalar.immediate)), "ULL)");
+}
+
+std::string literal(const AdamSettings& settings) {
+  const auto words = std::bit_cast<std::array<std::uint32_t, sizeof settings / sizeof(float)>>(settings);
+  return concat('{', listed(words, [](std::uint32_t bits) { return concat("from_bits<float>(", bits, "U)"); }), '}');
 }
 
 /// A function from the number of an element to its offset.
@@ -97,6 +105,7 @@ class Writer {
     }
     for (std::size_t i = 0; i < instruction_.outputs.size(); ++i)
       list += concat(type_of(instruction_.outputs[i].dtype), "* out", i, ", ");
+    if (fusion_.ends_with_adam()) list += "const int* guard, unsigned* ticket, ";
     return list.substr(0, list.size() - 2);
   }
 
@@ -132,19 +141,19 @@ class Writer {
     for (const Fusion::Source& source : step.sources)
       x.push_back(concat("widen(", element_of(source, is_for_rows), ')'));
     if (step.id == OpId::where) return concat(x[0], " ? ", x[1], " : ", x[2]);
-    const bool is_rough =
-        (step.id == OpId::gelu_tanh || step.id == OpId::gelu_tanh_gradient) && size_of(step.result) == 2;
-    std::string call = concat("scalar::", name_of(step.id), is_rough ? "<float, true>(" : "(", x[0]);
+    std::string call =
+        concat("scalar::", name_of(step.id), is_rough(step.id, step.result) ? "<float, true>(" : "(", x[0]);
     for (std::size_t i = 1; i < x.size(); ++i) call += ", " + x[i];
     return call + ')';
   }
 
   void add(const Fusion::Step& step, const std::string& name) {
     if (step.extent == Extent::columns || step.extent == Extent::total) return add_sum_over_passes(step, name);
+    if (step.id == OpId::adam) return add_adam(step);
     const bool is_for_rows = step.extent == Extent::rows;
     steps_ += declaration(step.result, name, is_for_rows);
     if (step.id == OpId::matmul) {
-      add_product(name);
+      add_product(step.sources[0].index, step.sources[1].index, name);
     } else if (step.is_sum()) {
       steps_ += concat("    tile.sum_rows<", step.id == OpId::mean ? fusion_.length : 1, ">(", name, ", ",
                        array_of(step.sources[0], false), ", shared);\n");
@@ -183,15 +192,27 @@ class Writer {
     if (!is_total) need_shared(std::int64_t{8} * Tiling::threads * tiling_.width);
   }
 
-  void add_product(const std::string& name) {
+  void add_product(std::size_t left, std::size_t right, const std::string& name) {
     const std::int64_t rows = tiling_.band_rows();
     const int columns = tiling_.slab_columns();
-    steps_ +=
-        concat("    Product<", operand_type(instruction_.inputs[0], 0), ", ", operand_type(instruction_.inputs[1], 1),
-               ", ", rows, ", ", columns, ">::compute(", name, ", tile, in0, in1, shared);\n");
+    steps_ += concat("    Product<", operand_type(instruction_.inputs[left], 0), ", ",
+                     operand_type(instruction_.inputs[right], 1), ", ", rows, ", ", columns, ">::compute(", name,
+                     ", tile, in", left, ", in", right, ", shared);\n");
     // Each warp leaves its results there, in padded rows.
     const int warp_columns = std::min(columns, 32);
     need_shared(Tiling::threads / 32 * std::min<std::int64_t>(rows, 32) * (warp_columns + 4) * 4);
+  }
+
+  void add_adam(const Fusion::Step& update) {
+    using enum AdamOperands::Role;
+    const auto array = [&](std::size_t role) { return array_of(update.sources[role], false); };
+    loads_ += concat("    AdamUpdate adam(*in", update.sources[step].index, ", *in", update.sources.back().index,
+                     ", guard);\n");
+    std::string call = concat("    adam.apply(", literal(settings_of(instruction_.op.get<attr::Adam>())), ", ticket");
+    for (const auto role : {parameter, mean, square, gradient}) call += ", " + array(role);
+    steps_ += call + ");\n";
+    for (const auto role : {parameter, mean, square}) add_store(role, array(role), false);
+    steps_ += concat("    adam.store_step(out", int{step}, ");\n");
   }
 
   void need_shared(std::int64_t bytes) { shared_bytes_ = std::max(shared_bytes_, bytes); }

@@ -56,7 +56,7 @@ Tiling in_whole_rows(Tiling tiling, std::int64_t enough_threads) {
 /// Picks the block of results that has the busiest multiprocessor load least.
 Tiling for_product(const Instruction& instruction, int multiprocessors) {
   const Fusion& fusion = *instruction.fusion;
-  const std::int64_t k = instruction.inputs[0].shape[1];
+  const std::int64_t k = instruction.inputs[fusion.steps[0].sources[0].index].shape[1];
   Tiling best{};
   std::int64_t least = std::numeric_limits<std::int64_t>::max();
   for (const auto& [rows, columns] : product_blocks) {

@@ -8,9 +8,11 @@
 #include "capture/recorder.hpp"
 #include "cuda/jit/compiler.hpp"
 #include "cuda/jit/program.hpp"
+#include "kindling/autodiff.hpp"
 #include "kindling/detail/hardware.hpp"
 #include "kindling/nn/linear.hpp"
 #include "kindling/ops.hpp"
+#include "kindling/optim/adam.hpp"
 #include "src/elementwise_ops.hpp"
 #include "support/expect.hpp"
 #include "support/files.hpp"
@@ -34,7 +36,7 @@ Program program_of(const Shape& shape, const std::function<std::vector<Tensor>(c
     return results;
   };
   const auto allocate = [](std::size_t bytes) { return Device::cpu().backend().hardware().allocate(bytes); };
-  return {fuse_products(fuse(record(packed, arguments), true)).instructions, 132, allocate};
+  return {fuse_updates(fuse_products(fuse(record(packed, arguments), true))).instructions, 132, allocate};
 }
 
 /// A line for each op that takes this kind, calling it on `in`.
@@ -73,6 +75,18 @@ TEST(Nvrtc, CompilesEveryKindOfStepForOldAndNewGpus) {
   for (const int capability : {75, 90})
     EXPECT_THAT(compile_kernels(Program::source_of(program.kernels), capability, no_cache), StartsWith(machine_code));
   EXPECT_THAT(compile_kernels(Program::source_of(program.kernels), 95, no_cache), HasSubstr(".target sm_90"));
+}
+
+TEST(Nvrtc, CompilesAnUpdateAfterAProduct) {
+  const Parameter w = Tensor::zeros({67, 67}, {.device = autodiff(Device::cpu())});
+  optim::AdamW adam({w});
+  const Program program = program_of({3, 67}, [&](const Tensor& x) {
+    adam.step(w.sum().backward().map([&](const Tensor& /*gradient*/) { return matmul(x.transpose(), x); }));
+    return std::vector{x};
+  });
+  const std::string source = Program::source_of(program.kernels);
+  EXPECT_THAT(source, HasSubstr("_matmul_adam("));
+  EXPECT_THAT(compile_kernels(source, 90, no_cache), StartsWith(machine_code));
 }
 
 TEST(Nvrtc, MovesSixteenBytesAtOnceEvenPastFourBillionElements) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -13,12 +14,20 @@ namespace kindling::detail {
 /// What the copies of a `State` or `Parameter` share.
 class Cell {
  public:
-  explicit Cell(const Array& initial) : shape(initial.shape), value(initial) {}
+  explicit Cell(const Array& initial) : shape(initial.shape), value_(initial) {}
 
   Array load() {
     const std::lock_guard lock(mutex);
-    return value;
+    return value_;
   }
+
+  /// These three need the lock. The value is contiguous, and the whole of a storage that is not borrowed.
+  const Array& value() const { return value_; }
+  Array& value_to_change() {
+    ++changes_;
+    return value_;
+  }
+  std::uint64_t changes() const { return changes_; }
 
   /// Drops the compiled plans that use this cell.
   void revise() const { revision.set(revision.get() + 1); }
@@ -31,10 +40,12 @@ class Cell {
 
   /// Guards the members below, and is held while the buffer is overwritten.
   std::mutex mutex;
-  /// Contiguous, and the whole of a storage that is not borrowed.
-  Array value;
   /// What a parameter's gradient is filed under. It is made on first reaching an autodiff device.
   Ref<Node> leaf;
+
+ private:
+  Array value_;
+  std::uint64_t changes_ = 0;
 };
 
 using CellRef = std::shared_ptr<Cell>;
