@@ -12,9 +12,11 @@ constexpr bool is_rough(OpId id, DType result) {
   return (id == OpId::gelu_tanh || id == OpId::gelu_tanh_gradient) && (result == DType::bf16 || result == DType::f16);
 }
 
+#ifdef __CUDACC__
 /// One element of such an op.
-KINDLING_HOST_DEVICE float apply_roughly(OpId id, float a, float b) {
+__device__ inline float apply_roughly(OpId id, float a, float b) {
   return id == OpId::gelu_tanh ? scalar::gelu_tanh<float, true>(a) : scalar::gelu_tanh_gradient<float, true>(a, b);
 }
+#endif
 
 }  // namespace kindling::detail::cuda
