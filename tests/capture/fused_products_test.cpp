@@ -21,8 +21,6 @@ constexpr std::array<int, 3> awkward_sizes[] = {{1, 1, 1},      {32, 1, 64},   {
                                                 {128, 10, 132}, {33, 65, 529}, {260, 128, 48}, {1000, 52, 20},
                                                 {700, 388, 40}, {515, 131, 17}};
 
-Tensor small_numbers(const Shape& shape, Device device) { return Tensor::randint(-3, 4, shape, {.device = device}); }
-
 template <class F, class... Arguments>
 PlanSummary expect_as_on_the_cpu(const F& f, const Arguments&... arguments) {
   const auto compiled = compile(f);

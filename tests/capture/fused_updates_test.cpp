@@ -21,8 +21,6 @@ namespace {
 using testing::Contains;
 using testing::HasSubstr;
 
-Tensor small_numbers(const Shape& shape, Device device) { return Tensor::randint(-3, 4, shape, {.device = device}); }
-
 void expect_updates_in_products(Device device, const PlanSummary& plan, int count) {
   EXPECT_THAT(plan.kernels, Contains(HasSubstr(" adam]")).Times(rounds_to_tf32(device) ? count : 0)) << plan;
 }
@@ -46,6 +44,17 @@ void expect_snapshot(const optim::Optimizer& optimizer, const std::vector<Tensor
     SCOPED_TRACE(i);
     expect_same(actual[i], expected[i], {0, error * abs(expected[i]).max().item()});
   }
+}
+
+/// Calls `learn(optimizer, factors)` once compiled and once eagerly, on twin optimizers.
+template <class Learn>
+void expect_two_fused_updates(Device device, optim::Optimizer& fused, optim::Optimizer& eager, Learn learn) {
+  const auto compiled = compile([&](const Tensor& factors) { learn(fused, factors); });
+  const Tensor factors = small_numbers(fused.parameters()[0].shape(), device);
+  compiled(factors);
+  learn(eager, factors);
+  expect_updates_in_products(device, compiled.plan(), 2);
+  expect_snapshot(fused, snapshot(eager));
 }
 
 }  // namespace
@@ -84,15 +93,9 @@ AUTODIFF_TEST(FusedUpdates, ReadTheWeightsAsTheyWereBeforeTheStep) {
   const Tensor b = small_numbers({48, 48}, device);
   optim::AdamW fused({Parameter(a), Parameter(b)}, {.lr = 0.5});
   optim::AdamW eager({Parameter(a), Parameter(b)}, {.lr = 0.5});
-  const auto step = [](optim::AdamW& adam, const Tensor& factors) {
+  expect_two_fused_updates(device, fused, eager, [](optim::Optimizer& adam, const Tensor& factors) {
     adam.step((matmul(adam.parameters()[0], adam.parameters()[1]) * factors).sum().backward());
-  };
-  const auto compiled = compile([&](const Tensor& factors) { step(fused, factors); });
-  const Tensor factors = small_numbers({48, 48}, device);
-  compiled(factors);
-  step(eager, factors);
-  expect_updates_in_products(device, compiled.plan(), 2);
-  expect_snapshot(fused, snapshot(eager));
+  });
 }
 
 AUTODIFF_TEST(FusedUpdates, TakeTwoStepsInOneCallWithGradientsThatReadTheirWeight) {
@@ -102,16 +105,10 @@ AUTODIFF_TEST(FusedUpdates, TakeTwoStepsInOneCallWithGradientsThatReadTheirWeigh
   const optim::AdamOptions options{.lr = 1, .betas = {0, 0}, .eps = 1e-30};
   optim::Adam fused({Parameter(first)}, options);
   optim::Adam eager({Parameter(first)}, options);
-  const auto steps = [](optim::Adam& adam, const Tensor& factors) {
+  expect_two_fused_updates(device, fused, eager, [](optim::Optimizer& adam, const Tensor& factors) {
     const Parameter weight = adam.parameters()[0];
     for (int i = 0; i < 2; ++i) adam.step((matmul(weight.value().detach(), weight) * factors).sum().backward());
-  };
-  const auto compiled = compile([&](const Tensor& factors) { steps(fused, factors); });
-  const Tensor factors = small_numbers({48, 48}, device);
-  compiled(factors);
-  steps(eager, factors);
-  expect_updates_in_products(device, compiled.plan(), 2);
-  expect_snapshot(fused, snapshot(eager));
+  });
 }
 
 AUTODIFF_TEST(FusedUpdates, LeaveEverythingAsItWasAfterABadLabel) {

@@ -212,11 +212,12 @@ AUTODIFF_TEST(Fusion, KeepsGeluWithinOneRoundingOfEverySixteenBitFloat) {
     const bool is_bf16 = x.dtype() == DType::bf16;
     const Tensors exact = f(x.cast(DType::f32));
     const Tensors eager = f(x);
+    const Tensors compiled = compile(f)(x);
     const Tensors strided = f(x.flip(0));
     for (int i = 0; i < 2; ++i) {
       const Tolerance one_rounding{is_bf16 ? 0x1p-7 : 0x1p-10, is_bf16 && i == 0 ? 0x1p-126 : 0x1p-21};
       expect_same(eager[i], exact[i].cast(x.dtype()), one_rounding);
-      expect_same(compile(f)(x)[i], exact[i].cast(x.dtype()), one_rounding);
+      expect_same(compiled[i], exact[i].cast(x.dtype()), one_rounding);
       expect_same(strided[i].flip(0), eager[i], exactly);
     }
   }
