@@ -30,7 +30,8 @@ struct Task {
         pixels(p.y_pixels()),
         patch(static_cast<int>(p.patch)),
         channels(static_cast<int>(p.y_channels)),
-        quads(team_for(channels / quad, most_quads)) {
+        quads(team_for(ceil_div(channels, quad), most_quads)),
+        in_packs(channels % quad == 0 && are_aligned(quad * sizeof(T), p.y)) {
     for (int i = 0; i < patch; ++i) {
       const int cell = i / static_cast<int>(p.x_channels);
       Tap& tap = taps[i];
@@ -44,6 +45,25 @@ struct Task {
   unsigned spans() const { return static_cast<unsigned>(ceil_div(channels, quads * quad)); }
   /// The first of the four that this thread takes.
   __device__ int own_channel() const { return (blockIdx.y * quads + (threadIdx.x & (quads - 1))) * quad; }
+
+  /// This thread's channels of a pixel of y, with zeros past the last.
+  __device__ Pack<T, quad> load(std::int64_t pixel) const {
+    const T* from = p.y + pixel * channels + own_channel();
+    if (in_packs) return load_pack<quad>(from);
+    Pack<T, quad> values;
+#pragma unroll
+    for (int c = 0; c < quad; ++c) values.at[c] = own_channel() + c < channels ? from[c] : T{};
+    return values;
+  }
+
+  __device__ void store(std::int64_t pixel, const Pack<T, quad>& values) const {
+    T* to = p.y + pixel * channels + own_channel();
+    if (in_packs) return store_pack(to, values);
+#pragma unroll
+    for (int c = 0; c < quad; ++c) {
+      if (own_channel() + c < channels) to[c] = values.at[c];
+    }
+  }
 
   /// Leaves zeros for the padding, and past the end of the patch or the pixels.
   template <int Taps>
@@ -74,6 +94,7 @@ struct Task {
   WindowAxis<false> down, across;
   std::int64_t pixels;
   int patch, channels, quads;
+  bool in_packs;  ///< the pixels of y consist of whole, aligned quads
   Tap taps[longest] = {};
 };
 
@@ -90,14 +111,15 @@ __global__ void __launch_bounds__(threads) short_convolution_kernel(const __grid
   Quad bias = {};
 #pragma unroll
   for (int c = 0; c < quad; ++c) {
-    if (task.p.bias && has_channels) bias.at[c] = task.p.bias[channel + c];
+    if (task.p.bias && channel + c < task.channels) bias.at[c] = task.p.bias[channel + c];
   }
   task.gather(windows, first_pixel);
   for (int tap = threadIdx.x / task.quads; tap < Taps; tap += slices) {
-    const bool exists = has_channels && tap < task.patch;
 #pragma unroll
-    for (int c = 0; c < quad; ++c)
+    for (int c = 0; c < quad; ++c) {
+      const bool exists = channel + c < task.channels && tap < task.patch;
       weights[tap][column].at[c] = exists ? float{task.p.weight[std::int64_t{channel + c} * task.patch + tap]} : 0;
+    }
   }
   __syncthreads();
 
@@ -115,7 +137,7 @@ __global__ void __launch_bounds__(threads) short_convolution_kernel(const __grid
 #pragma unroll
     for (int i = 0; i < quad; ++i) {
       const std::int64_t at = first_pixel + pixel + i;
-      if (at < task.pixels) store_pack(task.p.y + at * task.channels + channel, narrowed<T>(sums[i]));
+      if (at < task.pixels) task.store(at, narrowed<T>(sums[i]));
     }
   }
 }
@@ -141,8 +163,7 @@ __global__ void __launch_bounds__(threads)
       for (int i = 0; i < in_flight * quad; ++i) {
         const int local = pixel + i / quad * stride + i % quad;
         const bool exists = channel < task.channels && local < tile_pixels && first_pixel + local < task.pixels;
-        gradients[i / quad][i % quad] =
-            exists ? load_pack<quad>(task.p.y + (first_pixel + local) * task.channels + channel) : Pack<T, quad>{};
+        gradients[i / quad][i % quad] = exists ? task.load(first_pixel + local) : Pack<T, quad>{};
       }
     };
     const int own_pixel = threadIdx.x / task.quads * quad;
@@ -213,7 +234,7 @@ bool convolve_if_short(Queue& queue, const Op& op, Inputs inputs, Inputs outputs
   visit_f32_or_bf16(inputs[0].dtype, [&]<class T> {
     const ConvolutionProblem<T> p(op, inputs, outputs);
     is_short = p.groups == 1 && p.x_channels <= most_read && p.patch <= (is_forward ? longest : shortest) &&
-               p.y_channels <= most_channels && p.y_channels % quad == 0 && are_aligned(quad * sizeof(T), p.y);
+               p.y_channels <= most_channels;
     if (is_short) is_forward ? convolve(queue, Task<T>(p)) : find_weight_gradient(queue, Task<T>(p), outputs[0]);
   });
   return is_short;

@@ -75,9 +75,17 @@ __device__ void stage(Tile<T, Rows>& tile, bool in_packs, const F& source) {
     constexpr int abreast = span<T> / Size;
     const int row = threadIdx.x / abreast;
     const int column = threadIdx.x % abreast * Size;
-#pragma unroll 4
-    for (int further = 0; further < Rows; further += tile_threads / abreast)
-      stage_pack<Size>(tile[row + further] + column, source(row, further, column));
+    constexpr int apart = tile_threads / abreast;
+    // The source may read shared memory, which the compiler does not do ahead of a copy into it.
+    constexpr int at_once = Rows / apart < 4 ? Rows / apart : 4;
+#pragma unroll 1
+    for (int further = 0; further < Rows; further += at_once * apart) {
+      decltype(source(0, 0, 0)) from[at_once];
+#pragma unroll
+      for (int i = 0; i < at_once; ++i) from[i] = source(row, further + i * apart, column);
+#pragma unroll
+      for (int i = 0; i < at_once; ++i) stage_pack<Size>(tile[row + further + i * apart] + column, from[i]);
+    }
   };
   in_packs ? stage_by.template operator()<pack_size<T>>() : stage_by.template operator()<1>();
 }

@@ -85,7 +85,11 @@ AUTODIFF_TEST(Kernels, Convolve) {
   check({2, 1, 9, 70}, {12, 1, 5, 5}, {.padding = 2});
   check({3, 2, 150, 131}, {4, 2, 1, 2}, {});
   check({3, 1, 150, 131}, {68, 1, 3, 3}, {.stride = {1, 2}, .padding = 1});
+  check({3, 1, 15, 13}, {67, 1, 3, 3}, {.padding = 1});
+  check({2, 3, 19, 23}, {34, 3, 3, 3}, {.stride = 2});
   check({1, 4, 1, 1}, {8, 4, 1, 1}, {});
+  check({3, 74, 41, 43}, {140, 37, 1, 2}, {.groups = 2});
+  check({9, 40, 47, 43}, {72, 40, 2, 1}, {});
   check({3, 24, 13, 11}, {72, 24, 3, 3}, {.padding = 1});
   check({2, 16, 19, 14}, {48, 8, 3, 2}, {.stride = {2, 3}, .padding = {2, 1}, .dilation = {2, 1}, .groups = 2});
   expect_like_decomposition(
