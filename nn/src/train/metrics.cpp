@@ -1,6 +1,7 @@
 #include "kindling/train/metrics.hpp"
 
 #include <cmath>
+#include <tuple>
 
 #include "kindling/detail/building_blocks.hpp"
 #include "kindling/detail/interceptor.hpp"
@@ -127,7 +128,8 @@ void Accuracy::update(const Tensor& scores, const IntTensor& targets) {
   const std::int64_t classes = class_count("Accuracy", scores, targets);
   if (top_k_ > classes) fail("Accuracy", "top_k is ", top_k_, ", and there are ", classes, " classes");
   const BoolTensor kept = is_kept(targets, ignore_index_);
-  const IntTensor labels = checked("Accuracy", targets, kept, classes);
+  std::ignore = checked("Accuracy", targets, kept, classes);
+  const IntTensor labels = targets.cast(DType::i64);  // not the checked ones, for which a GPU would wait
   count(top_k_ == 1 ? scores.argmax(1) == labels
                     : (scores.detach().topk(top_k_, 1).indices == labels.unsqueeze(1)).any(1),
         kept);
