@@ -12,14 +12,14 @@
 namespace kindling::optim {
 namespace {
 
-/// By one op, which takes f32 on one device. Undefined if it cannot take them, or there are none.
+/// By one op, which takes contiguous f32 on one device. Undefined if it cannot take them, or there are none.
 Tensor sum_of_squares(const Gradients& gradients) {
   std::vector<Value> all;
   for (const auto& [key, gradient] : gradients) {
     if (gradient.numel() == 0) continue;
     const bool is_elsewhere = !all.empty() && gradient.device() != all[0].device();
     if (gradient.dtype() != DType::f32 || is_elsewhere) return {};
-    all.push_back(gradient.contiguous().raw());
+    all.push_back(gradient.raw());
   }
   return all.empty() ? Tensor() : Tensor(detail::dispatch(OpId::sum_of_squares, all)[0]);
 }
@@ -49,14 +49,16 @@ Tensor joint_norm(const Gradients& gradients, double p) {
 Clipped clip_grad_norm(const Gradients& gradients, double max_norm, double norm_type) {
   if (!(max_norm >= 0)) detail::fail("clip_grad_norm", "max_norm is ", max_norm, ", and must not be negative");
   if (!(norm_type > 0)) detail::fail("clip_grad_norm", "norm_type is ", norm_type, ", and must be above 0");
-  const Tensor norm = joint_norm(gradients, norm_type);
+  // Adam wants them so too, and can then apply the factor itself.
+  const Gradients dense = gradients.map([](const Tensor& gradient) { return gradient.contiguous(); });
+  const Tensor norm = joint_norm(dense, norm_type);
   if (!norm.defined()) return {gradients, Tensor::zeros({})};
   const Tensor factor = minimum(max_norm / (norm + 1e-6), 1);
   const auto scale = [&](const Tensor& gradient) {
     const Tensor fitted = on_device(factor, gradient.device()).cast(detail::compute_dtype(gradient.dtype()));
     return (gradient * fitted).cast(gradient.dtype());
   };
-  return {gradients.map(scale), norm};
+  return {dense.map(scale), norm};
 }
 
 Gradients clip_grad_value(const Gradients& gradients, double clip_value) {
