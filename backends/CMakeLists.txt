@@ -11,7 +11,8 @@ if(KINDLING_CUDA)
   target_sources(kindling_backends PRIVATE ${cuda_sources})
   include(${PROJECT_SOURCE_DIR}/.cmake/embedded_headers.cmake)
   kindling_embed_headers(
-    cuda/early_start.cuh cuda/tensor_cores.cuh cuda/jit/adam.cuh cuda/jit/product.cuh cuda/jit/tile.cuh
+    cuda/adam.cuh cuda/block.cuh cuda/block_shares.cuh cuda/early_start.cuh cuda/gradient.cuh cuda/optimizer.cuh
+    cuda/sum_of_squares.cuh cuda/tensor_cores.cuh cuda/jit/adam.cuh cuda/jit/product.cuh cuda/jit/tile.cuh
     src/adam_step.hpp src/scalar_functions.hpp kindling/half.hpp)
   set_source_files_properties(src/no_cuda.cpp PROPERTIES HEADER_FILE_ONLY ON)
   target_compile_features(kindling_backends PRIVATE cuda_std_20)

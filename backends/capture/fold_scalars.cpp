@@ -8,7 +8,7 @@ namespace {
 
 /// The input that the instruction leaves as it is, if it only multiplies or divides by 1.
 const Value* unchanged_input(const Instruction& instruction) {
-  const auto& [op, inputs, outputs, fences, fusion] = instruction;
+  const auto& [op, inputs, outputs, fences, fusion, stages] = instruction;
   if (op.id != OpId::mul && op.id != OpId::div) return nullptr;
   const Value* other =
       is_number(inputs[1], 1) ? &inputs[0] : (op.id == OpId::mul && is_number(inputs[0], 1) ? &inputs[1] : nullptr);

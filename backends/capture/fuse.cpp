@@ -1,5 +1,7 @@
 // Each instruction joins the latest group that it fits, and runs when that group does. It may move up past small
 // kernels, but past no large one, since its result would then be held for longer. A sum may move any distance.
+// So may a single number on a GPU. But it passes nothing that can fail, which would keep its group from writing cells,
+// and joins no group that a larger kernel waits for.
 
 #include <algorithm>
 #include <optional>
@@ -58,6 +60,7 @@ std::optional<Role> own_role(const Instruction& instruction, bool takes_narrow_f
 struct Unit {
   std::vector<Instruction> members;
   std::optional<Fusion> fusion = std::nullopt;  ///< if others may join; its steps have no sources yet
+  bool is_awaited = false;  ///< by a kernel that gives more than a single number, and writes no cell
 };
 
 class Grouping {
@@ -77,8 +80,13 @@ class Grouping {
       unit.fusion->steps.push_back({instruction.op.id, role->extent, operand_dtype(instruction.op, instruction.inputs),
                                     instruction.outputs[0].dtype});
     }
+    const bool awaits = !instruction.op.writes_state &&
+                        std::ranges::any_of(instruction.outputs, [](const Value& y) { return y.numel() > 1; });
     for (const Value& input : instruction.inputs) {
-      if (Origin* origin = origin_of(input); origin && origin->unit != home) origin->escapes = true;
+      Origin* origin = origin_of(input);
+      if (!origin || origin->unit == home) continue;
+      origin->escapes = true;
+      units_[origin->unit].is_awaited |= awaits;
     }
     for (const Value& output : instruction.outputs)
       origins_[Placeholder::of(output).id] = Origin{home, unit.members.size()};
@@ -118,12 +126,15 @@ class Grouping {
       if (const Origin* origin = origin_of(input)) earliest = std::max(earliest, origin->unit);
     }
     if (is_sum(instruction) && origin_of(instruction.inputs[0]) && fits(earliest, instruction, role)) return earliest;
-    const auto is_large = [count = domain_of(instruction).numel()](const Instruction& other) {
+    const std::int64_t count = domain_of(instruction).numel();
+    const bool roams = is_generated_ && count == 1;
+    const auto blocks = [&](const Instruction& other) {
+      if (roams) return can_throw(other.op.id);
       return std::ranges::any_of(other.outputs, [&](const Value& y) { return 8 * y.numel() > count; });
     };
     for (std::size_t unit = units_.size(); unit-- > earliest;) {
-      if (fits(unit, instruction, role)) return unit;
-      if (std::ranges::any_of(units_[unit].members, is_large)) break;
+      if (!(roams && units_[unit].is_awaited) && fits(unit, instruction, role)) return unit;
+      if (std::ranges::any_of(units_[unit].members, blocks)) break;
     }
     return units_.size();
   }

@@ -33,6 +33,7 @@ struct Fusion {
     DType operand, result;
     std::vector<Source> sources = {};
     std::optional<std::size_t> output = std::nullopt;  ///< of the instruction, if the results are needed elsewhere
+    bool writes_cell = false;                          ///< that output is one; only in generated kernels
   };
 
   /// Only in generated kernels. That step's sources are two inputs, as matrices, and its rows are `length` long.

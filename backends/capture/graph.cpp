@@ -12,7 +12,8 @@ namespace {
 std::string list(const std::vector<Value>& values, bool with_types) {
   return listed(values, [=](const Value& x) {
     const std::string name = x.is_scalar ? to_string(load(x.dtype, x.data())) : concat('%', Placeholder::of(x).id);
-    return with_types ? concat(name, ' ', x.dtype, x.shape) : name;
+    return with_types && Placeholder::of(x).source != Placeholder::Source::cell ? concat(name, ' ', x.dtype, x.shape)
+                                                                                : name;
   });
 }
 
@@ -33,6 +34,8 @@ Value Graph::add_placeholder(const Shape& shape, DType dtype, Backend* backend, 
   return x;
 }
 
+bool can_throw(OpId id) { return info(id).family == Family::fallible || id == OpId::custom; }
+
 bool is_number(const Array& x, double number) { return x.is_scalar && load(x.dtype, x.data()).as<double>() == number; }
 
 bool same_value(const Array& a, const Array& b) {
@@ -42,6 +45,11 @@ bool same_value(const Array& a, const Array& b) {
 }
 
 std::string name_of(const Instruction& instruction) {
+  if (!instruction.stages.empty()) {
+    std::string names;
+    for (const Instruction& stage : instruction.stages) names += concat(names.empty() ? "" : "+", name_of(stage));
+    return names;
+  }
   if (!instruction.fusion) return std::string(instruction.op.name());
   if (instruction.fusion->steps.size() == 1) return std::string(name_of(instruction.fusion->steps[0].id));
   std::string name = "fused[";
@@ -51,9 +59,8 @@ std::string name_of(const Instruction& instruction) {
 }
 
 std::string to_string(const Instruction& instruction) {
-  const auto& [op, inputs, outputs, fences, fusion] = instruction;
-  return concat(list(outputs, !op.writes_state), outputs.empty() ? "" : " = ", name_of(instruction), '(',
-                list(inputs, false), ')');
+  return concat(list(instruction.outputs, true), instruction.outputs.empty() ? "" : " = ", name_of(instruction), '(',
+                list(instruction.inputs, false), ')');
 }
 
 }  // namespace kindling::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -119,6 +120,14 @@ class Substitution {
 inline bool is_whole(const Array& x) {
   return x.storage && x.offset == 0 && x.is_contiguous() && x.bytes() == x.storage->bytes;
 }
+
+/// Whether any of the values lies in the same placeholder as `x`.
+inline bool is_among(const Array& x, Inputs values) {
+  return std::ranges::count(values, x.storage, &Value::storage) > 0;
+}
+
+/// Whether a run may stop at this op.
+bool can_throw(OpId id);
 
 /// Whether `x` is a scalar of this value.
 bool is_number(const Array& x, double number);

@@ -55,7 +55,7 @@ void add_copy(Instruction& adam, std::size_t parameter, const Value& copy) {
 /// Fails if the update has been fused, or the copy is still read after it.
 bool leave_to_adam(std::vector<Instruction>& instructions, const Instruction& cast) {
   for (auto later = instructions.rbegin(); later != instructions.rend(); ++later) {
-    if (std::ranges::count(later->inputs, cast.outputs[0].storage, &Value::storage) > 0) break;
+    if (is_among(cast.outputs[0], later->inputs)) break;
     const auto parameters = parameters_of(*later);
     const auto found = std::ranges::find(parameters, cast.inputs[0].storage, &Value::storage);
     if (found == parameters.end()) continue;
@@ -72,8 +72,8 @@ Graph set_weight_casts_aside(Graph graph) {
   Substitution substitution;
   for (Instruction& step : std::exchange(graph.instructions, {})) {
     const auto cell = narrows_to_bf16(step) ? cells.find(step.inputs[0].storage.get()) : cells.end();
-    const bool stays = cell == cells.end() || cell->second != step.fences_before ||
-                       std::ranges::count(graph.results.values, step.outputs[0].storage, &Value::storage) > 0;
+    const bool stays =
+        cell == cells.end() || cell->second != step.fences_before || is_among(step.outputs[0], graph.results.values);
     if (!stays) {
       cells.erase(cell);
       Value& copy = step.outputs[0];

@@ -57,9 +57,16 @@ Graph fuse_cats(Graph graph);
 /// Afterwards a cell's placeholder is written more than once, so order matters, and no result lies in a cell.
 Graph write_cells_in_place(Graph graph);
 
+/// Drops an `assign` whose value a `Fusion` can store in the cell itself, which only a generated kernel can.
+Graph assign_in_fusions(Graph graph);
+
 /// Lets `adam` write what the graph's `refreshes` do, which only a GPU's kernel can. Those that it cannot take on go
 /// back among the instructions.
 Graph narrow_in_adam(Graph graph);
+
+/// Makes `stages` of a `sum_of_squares` if there is one, the `Fusion` of single numbers that reads it or gives Adam its
+/// rate, and the `adam`s that use those numbers. Only a generated kernel can run them.
+Graph fuse_optimizer(Graph graph);
 
 /// Where the intermediates lie in one buffer.
 struct Arena {

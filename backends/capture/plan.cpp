@@ -43,7 +43,7 @@ Graph planned(Graph graph) {
   const Hardware& hardware = hardware_for(graph);
   if (const auto* generator = dynamic_cast<const KernelGenerator*>(&hardware)) {
     graph = fused_for(*generator, set_weight_casts_aside(remove_dead_work(widen_in_adam(std::move(graph)))));
-    return narrow_in_adam(write_cells_in_place(std::move(graph)));
+    return fuse_optimizer(narrow_in_adam(assign_in_fusions(write_cells_in_place(std::move(graph)))));
   }
   return write_cells_in_place(hardware.is_host() ? fuse(std::move(graph)) : std::move(graph));
 }

@@ -24,9 +24,11 @@ struct Instruction {
   int fences_before = 0;
   /// If set, this takes the place of the op.
   std::shared_ptr<const Fusion> fusion = nullptr;
+  /// If there are any, the kernel does these in turn instead, and its inputs and outputs are all of theirs.
+  std::vector<Instruction> stages = {};
 };
 
-/// That of its one op, or "fused[mul add sum]".
+/// That of its one op, or "fused[mul add sum]". Those of stages are joined by "+".
 std::string name_of(const Instruction& instruction);
 
 /// Instructions whose placeholders have been given memory. Those in the lists below are pointed anew before each run;

@@ -7,8 +7,6 @@ namespace {
 
 bool changes_part(OpId id) { return id == OpId::slice_put || id == OpId::scatter || id == OpId::scatter_add; }
 
-bool can_throw(OpId id) { return info(id).family == Family::fallible || id == OpId::custom; }
-
 /// Turns `assign(old, put(old, …))` into a `put` that writes the cell itself, so that only the changed part is touched.
 /// The write then happens earlier, so nothing that could fail may lie between the two.
 void absorb_assignments(Graph& graph) {
@@ -39,8 +37,7 @@ void copy_out_results(Graph& graph) {
   for (Value& result : graph.results.values) {
     if (!result.storage) continue;
     const auto writer = std::ranges::find_if(graph.instructions, [&](const Instruction& instruction) {
-      return instruction.op.writes_state &&
-             std::ranges::count(instruction.outputs, result.storage, &Value::storage) > 0;
+      return instruction.op.writes_state && is_among(result, instruction.outputs);
     });
     const bool is_written = writer != graph.instructions.end();
     if (!is_written && Placeholder::of(result).source != Placeholder::Source::cell) continue;

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
+// NVRTC reads this file too.
 
-#include "kindling/detail/geometry.hpp"
+#include "kindling/half.hpp"
 
 namespace kindling::detail::cuda {
 
@@ -12,29 +11,29 @@ template <int Capacity, int PerBlock>
 struct BlockShares {
   struct Share {
     int tensor;
-    std::int64_t first;  ///< the block's first element
+    long long first;  ///< the block's first element
   };
 
   /// An empty tensor gets a block too.
-  static unsigned blocks_for(std::int64_t size) {
-    return static_cast<unsigned>(std::max<std::int64_t>(ceil_div(size, PerBlock), 1));
+  static KINDLING_HOST_DEVICE unsigned blocks_for(long long size) {
+    return size > 0 ? static_cast<unsigned>((size - 1) / PerBlock + 1) : 1;
   }
 
   /// Gives the tensor's number.
-  int add(std::int64_t size) {
+  KINDLING_HOST_DEVICE int add(long long size) {
     ends[count] = blocks() + blocks_for(size);
     return count++;
   }
-  bool is_full() const { return count == Capacity; }
-  unsigned blocks() const { return count > 0 ? ends[count - 1] : 0; }
+  KINDLING_HOST_DEVICE bool is_full() const { return count == Capacity; }
+  KINDLING_HOST_DEVICE unsigned blocks() const { return count > 0 ? ends[count - 1] : 0; }
 
-  __device__ Share own() const {
+  __device__ Share of(unsigned block) const {
     int tensor = 0;
     for (int last = count - 1; tensor < last;) {
       const int middle = (tensor + last) / 2;
-      blockIdx.x < ends[middle] ? last = middle : tensor = middle + 1;
+      block < ends[middle] ? last = middle : tensor = middle + 1;
     }
-    return {tensor, std::int64_t{blockIdx.x - (tensor > 0 ? ends[tensor - 1] : 0)} * PerBlock};
+    return {tensor, static_cast<long long>(block - (tensor > 0 ? ends[tensor - 1] : 0)) * PerBlock};
   }
 
   int count = 0;

@@ -41,8 +41,12 @@ OwnedGraph Capture::finish() {
   return OwnedGraph(graph);
 }
 
-// The kernels of a graph may overlap, so each has a counter of its own.
-unsigned* Capture::ticket() { return reinterpret_cast<unsigned*>(memory_.emplace_back(gpu.zeroed_word())->data); }
+unsigned* Capture::ticket() { return reinterpret_cast<unsigned*>(own_word()); }
+
+unsigned long long* Capture::mailbox() { return reinterpret_cast<unsigned long long*>(own_word()); }
+
+// The kernels of a graph may overlap, so they share none.
+std::byte* Capture::own_word() { return memory_.emplace_back(gpu.zeroed_word())->data; }
 
 StorageRef Capture::scratch_storage(std::size_t bytes) {
   if (bytes < worth_sharing) return memory_.emplace_back(gpu.allocate(bytes));

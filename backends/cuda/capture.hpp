@@ -27,6 +27,7 @@ class Capture final : public Queue {
 
   void launch_awaiting(const void* kernel, dim3 blocks, int threads, void** arguments) override;
   unsigned* ticket() override;
+  unsigned long long* mailbox() override;
 
  protected:
   StorageRef scratch_storage(std::size_t bytes) override;
@@ -39,6 +40,7 @@ class Capture final : public Queue {
 
   Capture(Gpu& gpu, std::vector<StorageRef>& memory, OwnedStream own_stream);
   std::vector<cudaGraphNode_t> next_waits() const;
+  std::byte* own_word();
   void wait_for(std::span<const std::size_t> steps, std::vector<cudaGraphNode_t> nodes = {});
 
   OwnedStream own_stream_;

@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(threads, 2)
   total = sum_over_block<threads>(total);
   if (gridDim.x > 1) {
     if (threadIdx.x == 0) partial_losses[blockIdx.x] = total;
-    if (!is_last_to_finish(ticket)) return;
+    if (!is_last_to_finish(ticket, gridDim.x)) return;
     total = sum_over_block<threads>(threadIdx.x < gridDim.x ? static_cast<volatile double*>(partial_losses)[threadIdx.x]
                                                             : 0);
   }

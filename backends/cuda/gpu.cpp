@@ -21,9 +21,9 @@ Gpu::Gpu(int index) : CachingAllocator(concat("cuda:", index)), index_(index), c
   check(cudaFuncGetAttributes(&any_kernel, Ferry().launch_parameters(nullptr, 1).func), "Device::cuda");
   code_version_ = any_kernel.ptxVersion;
   void* memory = nullptr;
-  check(cudaMalloc(&memory, 2 * sizeof(unsigned)), "cudaMalloc");
+  check(cudaMalloc(&memory, 4 * sizeof(unsigned)), "cudaMalloc");
   words_.reset(static_cast<unsigned*>(memory));
-  check(cudaMemsetAsync(memory, 0, 2 * sizeof(unsigned), stream()), "cudaMemsetAsync");
+  check(cudaMemsetAsync(memory, 0, 4 * sizeof(unsigned), stream()), "cudaMemsetAsync");
   check(cudaHostAlloc(&memory, sizeof(FailureReport), cudaHostAllocMapped), "cudaHostAlloc");
   report_.reset(new (memory) FailureReport{});
   check(cudaHostGetDevicePointer(&memory, report_.get(), 0), "cudaHostGetDevicePointer");
@@ -46,7 +46,7 @@ void Gpu::synchronize() {
 }
 
 StorageRef Gpu::zeroed_word() {
-  StorageRef word = allocate(sizeof(unsigned));
+  StorageRef word = allocate(sizeof(unsigned long long));
   check(cudaMemsetAsync(word->data, 0, word->bytes, stream()), "cudaMemsetAsync");
   return word;
 }

@@ -33,6 +33,7 @@ class Gpu final : public CachingAllocator {
   cudaStream_t stream() const { return stream_.get(); }
   const FailureSink& failure() const { return failure_; }
   unsigned* eager_ticket() const { return words_.get() + 1; }
+  unsigned long long* eager_mailbox() const { return reinterpret_cast<unsigned long long*>(words_.get() + 2); }
   Blas& blas() { return blas_; }
 
  protected:
@@ -45,7 +46,7 @@ class Gpu final : public CachingAllocator {
   int multiprocessors_ = 0;
   int code_version_ = 0;
   OwnedStream stream_ = make_stream();
-  Owned<unsigned*, cudaFree> words_;  ///< the sticky word and the ticket
+  Owned<unsigned*, cudaFree> words_;  ///< the sticky word, the ticket, and two for the mailbox
   Owned<FailureReport*, cudaFreeHost> report_;
   FailureSink failure_ = {};
   std::mutex failure_mutex_;

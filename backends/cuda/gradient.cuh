@@ -1,30 +1,32 @@
 #pragma once
 
-#include "cuda/launch.cuh"
+// NVRTC reads this file too.
+
+#include "cuda/block.cuh"
+#include "kindling/half.hpp"
 
 namespace kindling::detail::cuda {
 
 /// A contiguous tensor that an optimizer's kernel reads as f32. In a plan it may be bf16; see `widen_in_adam`.
 struct Gradient {
-  Gradient() = default;
-  explicit Gradient(const Value& x) : data(x.data()), size(x.numel()), is_bf16(x.dtype == DType::bf16) {}
-
   /// Reads the elements from `first` on that lie a block apart, with zeros past the end.
   template <int Count>
-  __device__ void read(std::int64_t first, float (&elements)[Count]) const {
-    const auto read_from = [&](const auto* in) {
-#pragma unroll
-      for (int j = 0; j < Count; ++j) {
-        const std::int64_t i = first + j * block_size;
-        elements[j] = i < size ? float{in[i]} : 0;
-      }
-    };
-    is_bf16 ? read_from(static_cast<const BFloat16*>(data)) : read_from(static_cast<const float*>(data));
+  __device__ void read(long long first, float (&elements)[Count]) const {
+    is_bf16 ? read_as<BFloat16>(first, elements) : read_as<float>(first, elements);
   }
 
-  const void* data = nullptr;
-  std::int64_t size = 0;
-  bool is_bf16 = false;
+  template <class T, int Count>
+  __device__ void read_as(long long first, float (&elements)[Count]) const {
+#pragma unroll
+    for (int j = 0; j < Count; ++j) {
+      const long long i = first + j * block_size;
+      elements[j] = i < size ? float{static_cast<const T*>(data)[i]} : 0;
+    }
+  }
+
+  const void* data;
+  long long size;
+  bool is_bf16;
 };
 
 }  // namespace kindling::detail::cuda

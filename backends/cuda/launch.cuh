@@ -6,6 +6,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "cuda/block.cuh"
 #include "cuda/early_start.cuh"
 #include "cuda/queue.hpp"
 #include "cuda/runtime.hpp"
@@ -14,8 +15,6 @@
 #include "kindling/detail/geometry.hpp"
 
 namespace kindling::detail::cuda {
-
-inline constexpr int block_size = 256;
 
 template <class... Parameters, class... Arguments>
 void launch(const Queue& queue, void (*kernel)(Parameters...), dim3 blocks, int threads,
@@ -62,43 +61,6 @@ template <class F>
 void visit_f32_or_bf16(DType dtype, F f) {
   dtype == DType::bf16 ? f.template operator()<BFloat16>() : f.template operator()<float>();
 }
-
-/// Every thread of a team gets the sum. A team is a power of two of neighbouring threads, up to a warp.
-template <class T>
-__device__ T sum_over_team(T x, int team) {
-  for (int reach = team / 2; reach > 0; reach /= 2) x += __shfl_xor_sync(~0U, x, reach);
-  return x;
-}
-
-/// Every thread gets the sum.
-template <int Threads>
-__device__ double sum_over_block(double x) {
-  __shared__ double of_warps[Threads / 32];
-  x = sum_over_team(x, 32);
-  __syncthreads();
-  if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = x;
-  __syncthreads();
-  return sum_over_team(of_warps[threadIdx.x % (Threads / 32)], Threads / 32);
-}
-
-/// Whether all the other blocks have been here. If so, this one sees what their first threads wrote before.
-__device__ inline bool is_last_to_finish(unsigned* ticket) {
-  bool is_last = false;
-  if (threadIdx.x == 0) {
-    __threadfence();
-    is_last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;
-    __threadfence();
-  }
-  return __syncthreads_or(is_last) != 0;
-}
-
-__device__ inline float largest_in_team(float x, int team) {
-  for (int reach = team / 2; reach > 0; reach /= 2) x = fmaxf(x, __shfl_xor_sync(~0U, x, reach));
-  return x;
-}
-
-/// Whether a failure is pending, for a kernel that was given a guard.
-__device__ inline bool is_suppressed(const int* guard) { return guard != nullptr && *guard != 0; }
 
 /// An input that is an address on the device, or a scalar carried along with the launch.
 struct Source {

@@ -113,4 +113,6 @@ bool Queue::uses_tf32(DType dtype) const { return dtype == DType::f32 && tf32_al
 // Kernels on one stream touch memory one after another, so they can share a counter.
 unsigned* Queue::ticket() { return gpu.eager_ticket(); }
 
+unsigned long long* Queue::mailbox() { return gpu.eager_mailbox(); }
+
 }  // namespace kindling::detail::cuda

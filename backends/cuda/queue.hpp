@@ -40,6 +40,8 @@ class Queue {
   Value dense_copy(const Value& x);
   /// A counter for the blocks of one kernel. It is 0 at the start, and the kernel must leave it so.
   virtual unsigned* ticket();
+  /// A word in which one block leaves a message for the others, on the same terms.
+  virtual unsigned long long* mailbox();
   /// What a kernel that writes a cell must find at 0 to go ahead; null for any other.
   const int* guard(bool writes_state) const { return writes_state ? failure.pending : nullptr; }
   /// Whether our own kernels are to multiply floats of this dtype in TF32.

@@ -5,6 +5,7 @@
 #include "capture/fusion.hpp"
 #include "cuda/gpu.hpp"
 #include "cuda/jit/compiler.hpp"
+#include "cuda/optimizer.hpp"
 
 namespace kindling::detail::cuda {
 namespace {
@@ -12,20 +13,32 @@ namespace {
 /// Each file costs NVRTC about as much as a small kernel does, and files are what its threads share out.
 constexpr std::size_t kernels_in_a_file = 3;
 
-SmallVector<void*, 16> arguments_of(KernelCall& call) {
+KernelCall::Addresses addresses_for(const Instruction& fused, Queue& queue) {
+  KernelCall::Addresses addresses;
+  for (const Inputs values : {Inputs(fused.inputs), Inputs(fused.outputs)}) {
+    for (const Value& x : values) {
+      if (!x.is_scalar) addresses.push_back(x.data());
+    }
+  }
+  if (const int* guard = queue.guard(fused.op.writes_state)) addresses.push_back(guard);
+  if (fused.fusion->ends_with_adam()) addresses.push_back(queue.ticket());
+  return addresses;
+}
+
+SmallVector<void*, 16> arguments_of(KernelCall::Addresses& addresses) {
   SmallVector<void*, 16> arguments;
-  for (const void*& address : call.addresses) arguments.push_back(static_cast<void*>(&address));
+  for (const void*& address : addresses) arguments.push_back(static_cast<void*>(&address));
   return arguments;
 }
 
 }  // namespace
 
 void KernelCall::launch(Queue& queue) {
-  queue.launch_awaiting(kernel, blocks, Tiling::threads, arguments_of(*this).data());
+  queue.launch_awaiting(kernel, blocks, Tiling::threads, arguments_of(addresses).data());
 }
 
 void KernelCall::put_in(cudaGraphExec_t graph, cudaGraphNode_t node) {
-  auto arguments = arguments_of(*this);
+  auto arguments = arguments_of(addresses);
   const cudaKernelNodeParams parameters{kernel, blocks, Tiling::threads, 0, arguments.data(), nullptr};
   check(cudaGraphExecKernelNodeSetParams(graph, node, &parameters), "cudaGraphExecKernelNodeSetParams");
 }
@@ -58,23 +71,16 @@ Steps::~Steps() {
 
 void Steps::launch(std::size_t step, Queue& queue) const {
   const Instruction& instruction = (*this)[step];
-  instruction.fusion ? call(step, queue).launch(queue)
-                     : queue.run(instruction.op, instruction.inputs, instruction.outputs);
+  if (instruction.fusion) return call(step, queue).launch(queue);
+  if (instruction.stages.empty()) return queue.run(instruction.op, instruction.inputs, instruction.outputs);
+  const OptimizerStages stages(instruction.stages);
+  KernelCall::Addresses addresses = addresses_for(stages.numbers, queue);
+  stages.launch(queue, kernels_[program_.steps[step].kernel], arguments_of(addresses));
 }
 
 KernelCall Steps::call(std::size_t step, Queue& queue) const {
   const auto& [instruction, kernel, blocks] = program_.steps[step];
-  KernelCall call{kernels_[kernel], static_cast<unsigned>(blocks)};
-  for (const Inputs values : {Inputs(instruction.inputs), Inputs(instruction.outputs)}) {
-    for (const Value& x : values) {
-      if (!x.is_scalar) call.addresses.push_back(x.data());
-    }
-  }
-  if (instruction.fusion->ends_with_adam()) {
-    call.addresses.push_back(queue.guard(true));
-    call.addresses.push_back(queue.ticket());
-  }
-  return call;
+  return {kernels_[kernel], static_cast<unsigned>(blocks), addresses_for(instruction, queue)};
 }
 
 }  // namespace kindling::detail::cuda

@@ -16,6 +16,8 @@ namespace kindling::detail::cuda {
 
 /// A launch of a generated kernel, whose arguments are all addresses.
 struct KernelCall {
+  using Addresses = SmallVector<const void*, 16>;
+
   void launch(Queue& queue);
   /// Makes a node of the graph do this call.
   void put_in(cudaGraphExec_t graph, cudaGraphNode_t node);
@@ -23,7 +25,7 @@ struct KernelCall {
   cudaKernel_t kernel = nullptr;
   unsigned blocks = 0;
   /// Those of the inputs that are not scalars come first.
-  SmallVector<const void*, 16> addresses = {};
+  Addresses addresses = {};
 };
 
 /// A schedule's instructions, ready to launch: the kernels of those that are fused have been compiled and loaded.

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "capture/passes.hpp"
 #include "capture/recorder.hpp"
@@ -15,6 +16,7 @@
 #include "kindling/nn/pooling.hpp"
 #include "kindling/ops.hpp"
 #include "kindling/optim/adam.hpp"
+#include "kindling/optim/clip.hpp"
 #include "kindling/state.hpp"
 
 namespace kindling::detail {
@@ -44,6 +46,15 @@ std::vector<std::string> lines_of(const Graph& graph) {
   std::ranges::transform(graph.instructions, lines.begin(), [](const Instruction& step) { return to_string(step); });
   return lines;
 }
+
+std::vector<std::string> names_of(const Graph& graph) {
+  std::vector<std::string> names(graph.instructions.size());
+  std::ranges::transform(graph.instructions, names.begin(), [](const Instruction& step) { return name_of(step); });
+  return names;
+}
+
+/// Records an op that can fail.
+void check_an_index(const Tensor& x) { std::ignore = x.gather(0, x.argmax(0, true)); }
 
 TEST(Recorder, ViewsLeaveNoInstruction) {
   const Graph graph = graph_of([](const Tensor& x) { return exp(x.reshape({10, 10}).transpose().narrow(0, 2, 3)); });
@@ -229,6 +240,19 @@ TEST(Fuse, TakesTheNarrowFloatsOnlyForGeneratedKernels) {
   EXPECT_THAT(lines_of(fuse(graph, true)), ElementsAre("%2 bf16[100] = fused[cast exp](%0)"));
 }
 
+TEST(Fuse, MovesASingleNumberUpToAGroupThatNothingLargerWaitsFor) {
+  const auto names_with = [](const std::function<void(const Tensor& x, const Tensor& first)>& between) {
+    const auto f = [&](const Tensor& x) {
+      between(x, exp(x[0]));
+      return sin(x[1]);
+    };
+    return names_of(fuse(graph_of(f), true));
+  };
+  EXPECT_EQ(names_with([](const Tensor& x, const Tensor&) { std::ignore = x.cumsum(0); })[0], "fused[exp sin]");
+  EXPECT_EQ(names_with([](const Tensor& x, const Tensor& first) { std::ignore = x * first; })[0], "exp");
+  EXPECT_EQ(names_with([](const Tensor& x, const Tensor&) { check_an_index(x); })[0], "exp");
+}
+
 TEST(OpenNorms, LeavesWhatFusesIntoOneKernelWithTheWeightsGradient) {
   const Graph graph = graph_of([](const Tensor& given) {
     const Tensor x = given.to_device(autodiff(Device::cpu())).reshape({5, 20});
@@ -328,6 +352,53 @@ TEST(WriteCellsInPlace, CopiesAResultOutFirst) {
     return old;
   });
   EXPECT_THAT(lines_of(write_cells_in_place(graph)), ElementsAre("%3 f32[100] = copy(%1)", "%1 = assign(%1, %0)"));
+}
+
+TEST(AssignInFusions, DropsAnAssignmentOnlyIfItsValueCanBeStoredEarly) {
+  const State<Tensor> cell = Tensor::zeros({10, 10});
+  const auto assignments = [&](const std::function<Tensor(const Tensor& old, const Tensor& x)>& value) {
+    const Graph graph = graph_of([&](const Tensor& x) {
+      cell.assign(value(cell.value(), x));
+      return x;
+    });
+    return std::ranges::count(names_of(assign_in_fusions(write_cells_in_place(fuse_products(fuse(graph, true))))),
+                              "assign");
+  };
+  const auto after = [](const Tensor& value, auto between) {
+    between();
+    return value;
+  };
+  using In = const Tensor&;
+  EXPECT_EQ(assignments([](In old, In x) { return old * 2 + x.reshape({10, 10}); }), 0);
+  EXPECT_EQ(assignments([](In old, In x) { return matmul(x.reshape({10, 10}), x.reshape({10, 10})) + old; }), 0);
+  EXPECT_EQ(assignments([](In old, In) { return matmul(old, old) + 1; }), 1);
+  EXPECT_EQ(assignments([](In old, In) { return old + old.transpose(); }), 1);
+  EXPECT_EQ(assignments([](In old, In) { return (old + 1).transpose(); }), 1);
+  EXPECT_EQ(assignments([&](In old, In) { return after(old + 1, [&] { std::ignore = old.cumsum(0); }); }), 1);
+  EXPECT_EQ(assignments([&](In old, In x) { return after(old + 1, [&] { check_an_index(x); }); }), 1);
+}
+
+TEST(FuseOptimizer, TakesTheNormAndTheNumbersIfTheyCanWaitForTheUpdate) {
+  const Parameter w = Tensor::zeros({100}, {.device = autodiff(Device::cpu())});
+  const State<Tensor> total = Tensor::zeros({});
+  optim::Adam adam({w});
+  const Gradients some = w.sum().backward();
+  const auto last_with = [&](const std::function<Tensor(const Tensor& x, const Tensor& norm)>& between) {
+    const Graph graph = graph_of([&](const Tensor& x) {
+      const auto [clipped, norm] = optim::clip_grad_norm(some.map([&](const Tensor&) { return x; }), 1);
+      Tensor result = between(x, norm);
+      adam.step(clipped);
+      return result;
+    });
+    const Graph fused = fuse(remove_dead_work(scale_in_adam(graph)), true);
+    return names_of(fuse_optimizer(assign_in_fusions(write_cells_in_place(fused)))).back();
+  };
+  using In = const Tensor&;
+  constexpr const char* whole = "sum_of_squares+fused[sqrt add div minimum]+adam";
+  EXPECT_EQ(last_with([](In, In norm) { return norm; }), whole);
+  EXPECT_EQ(last_with([](In x, In norm) { return check_an_index(x), norm; }), whole);
+  EXPECT_EQ(last_with([](In x, In norm) { return x * norm; }), "adam");
+  EXPECT_EQ(last_with([&](In x, In norm) { return total.assign(total.value() + norm), check_an_index(x), x; }), "adam");
 }
 
 TEST(Arena, AChainTakesTurnsInTwoPlaces) {

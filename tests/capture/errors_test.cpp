@@ -394,6 +394,22 @@ BACKEND_TEST(FailedOp, SuppressesEverySortOfWrite) {
   }
 }
 
+BACKEND_TEST(FailedOp, SuppressesTheWritesOfFusedOpsWhereverTheyAreComputed) {
+  const Tensor table = floats({10, 20});
+  const State<Tensor> early = floats({1});
+  const State<Tensor> late = floats({2, 3});
+  const auto step = compile([&](const IntTensor& at) {
+    const Tensor computed_before = early.value() * 2 + 1;
+    const Tensor found = table.gather(0, at);
+    early.assign(computed_before);
+    late.assign(late.value() * 2 + found);
+  });
+  expect_failure(device, [&] { step(ints({2})); }, {"gather", "2"});
+  expect_values(cat({early.value(), late.value()}), {1, 2, 3});
+  step(ints({1}));
+  expect_values(cat({early.value(), late.value()}), {3, 24, 26});
+}
+
 BACKEND_TEST(FailedOp, KeepsAnEarlierWriteWhoseOldValueIsReadLater) {
   const Tensor table = floats({10, 20});
   const IntTensor bad = ints({2});

@@ -154,6 +154,8 @@ BACKEND_TEST(Cells, CanTakeViewsAndProductsOfThemselves) {
       [](const Tensor& x) { return x.transpose(); },
       [](const Tensor& x) { return x.flip({0, 1}) + x * 2; },
       [](const Tensor& x) { return x + x[0]; },
+      [](const Tensor& x) { return x * 2 - x.transpose(); },
+      [](const Tensor& x) { return remainder(x + x.sum(1, true), 7); },
       [](const Tensor& x) { return remainder(matmul(x, x), 7); },
       [](const Tensor& x) { return index_put(x, {Slice{1}}, x.index({Slice{{}, -1}})); },
       [](const Tensor& x) { return index_put(x, {0}, x.index({Slice{}, 1})); },
@@ -169,6 +171,43 @@ BACKEND_TEST(Cells, CanTakeViewsAndProductsOfThemselves) {
     }
     expect_same(cell.value(), expected, exactly);
   }
+}
+
+BACKEND_TEST(Cells, AreWrittenByTheKernelThatComputesTheirValuesOnAGpu) {
+  for (const Shape& shape : {Shape{}, Shape{7}, Shape{1031, 67}, Shape{2048, 1024}}) {
+    const Tensor x = Tensor::randint(-4, 5, shape, on());
+    const State<Tensor> a = x + 1;
+    const State<Tensor> b = x * x;
+    const auto step = compile([&](const Tensor& push) {
+      const std::vector fresh{b.value() + push, a.value() * 2, a.value() - push};
+      a.assign(fresh[0]);
+      b.assign(fresh[1]);
+      return fresh[2];
+    });
+    expect_same(step(x), Tensor::ones(shape, on()), exactly);
+    expect_same(step(x), x * x, exactly);
+    expect_same(a.value(), 3 * x + 2, exactly);
+    expect_same(b.value(), 2 * (x * x + x), exactly);
+    EXPECT_EQ(step.plan().kernels.size(), device.is_cuda() ? 1 : 3) << step.plan();
+  }
+}
+
+BACKEND_TEST(Cells, TakeAValueThatIsComputedFromAnArgumentOnTheCpu) {
+  const State<Tensor> cell = floats({0, 0});
+  compile([&](const Tensor& x) { cell.assign(x * 2 + 1); })(Tensor::from({1.0F, 2.0F}));
+  expect_values(cell.value(), {3, 5});
+}
+
+BACKEND_TEST(Cells, KeepTheirOldValueForAKernelThatComesAfterTheNewOneIsComputed) {
+  const State<Tensor> cell = floats({1, 2});
+  const auto step = compile([&] {
+    const Tensor fresh = cell.value() * 2 + 1;
+    const Tensor running = cell.value().cumsum(0);
+    cell.assign(fresh);
+    return running;
+  });
+  expect_values(step(), {1, 3});
+  expect_values(step(), {3, 8});
 }
 
 BACKEND_TEST(Cells, NeverWriteThroughToWhatTheyWereGiven) {

@@ -227,9 +227,9 @@ AUTODIFF_TEST(Clipping, HappensInsideACompiledAdam) {
     const auto compiled = compile(step);
     is_compiled ? compiled(floats({300, 0, -400})) : step(floats({300, 0, -400}));
     if (is_compiled) {
-      const std::vector<std::string> kernels = compiled.plan().kernels;
-      EXPECT_THAT(kernels.end()[-2], testing::AllOf(HasSubstr("minimum"), testing::Not(HasSubstr("mul"))));
-      EXPECT_THAT(kernels.end()[-3], HasSubstr("sum_of_squares"));
+      const std::string plan = testing::PrintToString(compiled.plan());
+      EXPECT_THAT(plan.substr(plan.find("sum_of_squares")),
+                  testing::AllOf(HasSubstr("minimum"), testing::Not(HasSubstr("mul"))));
     }
     return kindling::cat({a.value(), b.value()});
   };

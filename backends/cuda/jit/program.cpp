@@ -5,6 +5,7 @@
 
 #include "capture/fusion.hpp"
 #include "cuda/jit/source.hpp"
+#include "cuda/optimizer.hpp"
 #include "kindling/detail/fail.hpp"
 
 namespace kindling::detail::cuda {
@@ -48,6 +49,8 @@ Program::Program(std::span<const Instruction> instructions, int multiprocessors,
   for (const Instruction& instruction : instructions) {
     if (instruction.fusion) {
       add_fused(instruction, multiprocessors, allocate);
+    } else if (!instruction.stages.empty()) {
+      add_optimizer(instruction, multiprocessors);
     } else {
       steps.push_back({instruction});
     }
@@ -56,8 +59,8 @@ Program::Program(std::span<const Instruction> instructions, int multiprocessors,
 
 std::string Program::source_of(std::span<const Kernel> some) {
   std::string source =
-      "#include \"cuda/jit/adam.cuh\"\n#include \"cuda/jit/product.cuh\"\nusing namespace kindling;\nusing namespace "
-      "kindling::jit;\n";
+      "#include \"cuda/jit/adam.cuh\"\n#include \"cuda/jit/product.cuh\"\n#include \"cuda/optimizer.cuh\"\n"
+      "using namespace kindling;\nusing namespace kindling::jit;\n";
   for (const Kernel& kernel : some) source += kernel.source;
   return source;
 }
@@ -75,18 +78,30 @@ void Program::add_fused(Instruction instruction, int multiprocessors, Allocate a
   }
 }
 
+void Program::add_optimizer(const Instruction& instruction, int multiprocessors) {
+  const OptimizerStages stages(instruction.stages);
+  const Tiling tiling = tiling_for(stages.numbers, multiprocessors);
+  steps.push_back(
+      {instruction, number_of(optimizer_source(stages.numbers, tiling, stages.capacity()), *stages.numbers.fusion)});
+}
+
 void Program::add_kernel(Instruction instruction, const Tiling& tiling, std::int64_t terms) {
-  const auto [known, is_new] = kernel_numbers_.try_emplace(kernel_source(instruction, tiling, terms), kernels.size());
+  const std::size_t kernel = number_of(kernel_source(instruction, tiling, terms), *instruction.fusion);
+  steps.push_back({std::move(instruction), kernel, tiling.blocks()});
+}
+
+std::size_t Program::number_of(std::string source, const Fusion& fusion) {
+  const auto [known, is_new] = kernel_numbers_.try_emplace(std::move(source), kernels.size());
   if (is_new) {
-    const std::span<const Fusion::Step> ops = instruction.fusion->steps;
+    const std::span<const Fusion::Step> ops = fusion.steps;
     std::string name = concat("fused", known->second);
     for (const Fusion::Step& op : ops.first(std::min(ops.size(), most_ops_in_a_name)))
       name += concat('_', name_of(op.id));
     // Told that one block fills a multiprocessor, the compiler spends registers on keeping a product's loads in flight.
-    const char* bounds = instruction.fusion->starts_with_product() ? "(threads, 1) " : "(threads) ";
+    const char* bounds = fusion.starts_with_product() ? "(threads, 1) " : "(threads) ";
     kernels.push_back({name, concat("\nextern \"C\" __global__ void __launch_bounds__", bounds, name, known->first)});
   }
-  steps.push_back({std::move(instruction), known->second, tiling.blocks()});
+  return known->second;
 }
 
 StorageRef Program::scratch(std::size_t bytes, Allocate allocate) {

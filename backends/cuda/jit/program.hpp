@@ -25,7 +25,7 @@ class Program {
 
   struct Step {
     Instruction instruction;
-    /// If it is fused, its place among the `kernels`.
+    /// If it is fused or has stages, its place among the `kernels`.
     std::size_t kernel = 0;
     std::int64_t blocks = 0;
   };
@@ -46,7 +46,10 @@ class Program {
   };
 
   void add_fused(Instruction instruction, int multiprocessors, Allocate allocate);
+  void add_optimizer(const Instruction& instruction, int multiprocessors);
   void add_kernel(Instruction instruction, const Tiling& tiling, std::int64_t terms = 0);
+  /// The place among the `kernels` of the one with this source, which is added if it is new.
+  std::size_t number_of(std::string source, const Fusion& fusion);
   StorageRef scratch(std::size_t bytes, Allocate allocate);
 
   std::map<std::string, std::size_t> kernel_numbers_;  ///< by source, so that equal layers share their kernels

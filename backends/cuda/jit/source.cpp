@@ -85,18 +85,17 @@ class Writer {
     for (std::size_t i = 0; i < fusion_.steps.size(); ++i) add(fusion_.steps[i], concat('s', i));
   }
 
-  std::string text() const {
+  std::string body() const {
     const auto& [count, length, width, chunks, depth, team, passes] = tiling_;
-    std::string text = concat('(', parameters(), ") {\n");
+    std::string text = "{\n";
     text += concat("  using Index = ", count < (1 << 30) ? "unsigned" : "unsigned long long", ";\n");
     text += concat("  using T = Tile<Index, ", count, ", ", length, ", ", width, ", ", chunks, ", ", depth, ", ", team,
                    ", ", passes, ">;\n");
     text += concat("  __shared__ uint4 shared[", shared_bytes_ / 16, "];\n  T tile;\n", before_);
     text += "  await_earlier_kernels();\n#pragma unroll 1\n  for (int pass = 0; pass < T::passes; ++pass) {\n";
-    return concat(text, "    tile.begin_pass(pass);\n", loads_, steps_, "  }\n", after_, "}\n");
+    return concat(text, "    tile.begin_pass(pass);\n", loads_, steps_, writes_, "  }\n", after_, "}");
   }
 
- private:
   std::string parameters() const {
     std::string list;
     for (std::size_t i = 0; i < instruction_.inputs.size(); ++i) {
@@ -105,10 +104,12 @@ class Writer {
     }
     for (std::size_t i = 0; i < instruction_.outputs.size(); ++i)
       list += concat(type_of(instruction_.outputs[i].dtype), "* out", i, ", ");
-    if (fusion_.ends_with_adam()) list += "const int* guard, unsigned* ticket, ";
+    if (instruction_.op.writes_state) list += "const int* guard, ";
+    if (fusion_.ends_with_adam()) list += "unsigned* ticket, ";
     return list.substr(0, list.size() - 2);
   }
 
+ private:
   static std::string declaration(DType dtype, const std::string& name, bool is_for_rows) {
     return concat("    ", type_of(dtype), ' ', name, is_for_rows ? "[T::depth];\n" : "[T::size];\n");
   }
@@ -161,14 +162,21 @@ class Writer {
       steps_ += concat("#pragma unroll\n    for (int j = 0; j < T::", is_for_rows ? "depth" : "size", "; ++j) ", name,
                        "[j] = convert<", type_of(step.result), ">(", expression(step, is_for_rows), ");\n");
     }
-    if (step.output) add_store(*step.output, name, is_for_rows);
+    if (step.writes_cell) return add_write(*step.output, name);
+    if (step.output) steps_ += store(*step.output, name, is_for_rows);
   }
 
-  void add_store(std::size_t output, const std::string& name, bool is_for_rows) {
+  /// Writes to cells come last, since any step may load what they replace. `guard` tells of a pending failure.
+  void add_write(std::size_t output, const std::string& name) {
+    if (writes_.empty()) loads_ += "    const bool may_write = *guard == 0;\n";
+    writes_ += "    if (may_write)\n  " + store(output, name, false);
+  }
+
+  std::string store(std::size_t output, const std::string& name, bool is_for_rows) const {
     const Value& y = instruction_.outputs[output];
-    steps_ += is_for_rows ? concat("    tile.store_rows(out", output, ", ", name, ");\n")
-                          : concat("    tile.store<Access::", access_to(y, tiling_.width), ">(out", output, ", ", name,
-                                   ", ", offset_function(y), ");\n");
+    return is_for_rows ? concat("    tile.store_rows(out", output, ", ", name, ");\n")
+                       : concat("    tile.store<Access::", access_to(y, tiling_.width), ">(out", output, ", ", name,
+                                ", ", offset_function(y), ");\n");
   }
 
   /// In a norm's gradient a thread holds so many column sums that in f64 one block would fill a multiprocessor's
@@ -211,7 +219,7 @@ class Writer {
     std::string call = concat("    adam.apply(", literal(settings_of(instruction_.op.get<attr::Adam>())), ", ticket");
     for (const auto role : {parameter, mean, square, gradient}) call += ", " + array(role);
     steps_ += call + ");\n";
-    for (const auto role : {parameter, mean, square}) add_store(role, array(role), false);
+    for (const auto role : {parameter, mean, square}) steps_ += store(role, array(role), false);
     steps_ += concat("    adam.store_step(out", int{step}, ");\n");
   }
 
@@ -224,13 +232,20 @@ class Writer {
   std::vector<bool> is_loaded_;
   int held_ = 0;
   std::int64_t shared_bytes_ = std::int64_t{8} * (Tiling::threads / 32);
-  std::string before_, loads_, steps_, after_;
+  std::string before_, loads_, steps_, writes_, after_;
 };
 
 }  // namespace
 
 std::string kernel_source(const Instruction& instruction, const Tiling& tiling, std::int64_t terms) {
-  return Writer(instruction, tiling, terms).text();
+  const Writer writer(instruction, tiling, terms);
+  return concat('(', writer.parameters(), ") ", writer.body(), '\n');
+}
+
+std::string optimizer_source(const Instruction& numbers, const Tiling& tiling, int capacity) {
+  const Writer writer(numbers, tiling, 0);
+  return concat("(const __grid_constant__ detail::cuda::OptimizerTask<", capacity, "> task, ", writer.parameters(),
+                ") {\ntask.run([&] ", writer.body(), ");\n}\n");
 }
 
 }  // namespace kindling::detail::cuda

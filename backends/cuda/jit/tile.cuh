@@ -114,8 +114,8 @@ class Tile {
   static constexpr int size = Depth * per_row;
 
   /// Rows are taken from the last to the first. Other kernels go the other way, so each starts on what the one before
-  /// has left in the cache.
-  __device__ Tile() : block_(gridDim.x - 1 - blockIdx.x) {}
+  /// has left in the cache. A tile that is the whole matrix may run in any block.
+  __device__ Tile() : block_(bands * slabs == 1 ? 0 : gridDim.x - 1 - blockIdx.x) {}
 
   __device__ void begin_pass(int pass) { pass_ = Passes - 1 - pass; }
   __device__ Index first_row() const { return (pass_ * bands + band()) * (Depth * teams); }

@@ -13,6 +13,8 @@
 #include "kindling/nn/linear.hpp"
 #include "kindling/ops.hpp"
 #include "kindling/optim/adam.hpp"
+#include "kindling/optim/clip.hpp"
+#include "kindling/optim/schedules.hpp"
 #include "src/elementwise_ops.hpp"
 #include "support/expect.hpp"
 #include "support/files.hpp"
@@ -36,7 +38,9 @@ Program program_of(const Shape& shape, const std::function<std::vector<Tensor>(c
     return results;
   };
   const auto allocate = [](std::size_t bytes) { return Device::cpu().backend().hardware().allocate(bytes); };
-  return {fuse_updates(fuse_products(fuse(record(packed, arguments), true))).instructions, 132, allocate};
+  Graph graph = fuse(remove_dead_work(scale_in_adam(record(packed, arguments))), true);
+  graph = write_cells_in_place(fuse_updates(fuse_products(std::move(graph))));
+  return {fuse_optimizer(assign_in_fusions(std::move(graph))).instructions, 132, allocate};
 }
 
 /// A line for each op that takes this kind, calling it on `in`.
@@ -87,6 +91,23 @@ TEST(Nvrtc, CompilesAnUpdateAfterAProduct) {
   const std::string source = Program::source_of(program.kernels);
   EXPECT_THAT(source, HasSubstr("_matmul_adam("));
   EXPECT_THAT(compile_kernels(source, 90, no_cache), StartsWith(machine_code));
+}
+
+TEST(Nvrtc, CompilesAWholeOptimizerAsOneKernel) {
+  const Parameter w = Tensor::zeros({67}, {.device = autodiff(Device::cpu())});
+  const Parameter b = Tensor::zeros({67}, {.device = autodiff(Device::cpu())});
+  optim::AdamW adam({optim::Group{.params = {w}}, optim::Group{.params = {b}, .weight_decay = 0}},
+                    {.lr = optim::cosine_annealing_lr(0.1, 10)});
+  const Gradients some = (w + b).sum().backward();
+  const Program program = program_of({67}, [&](const Tensor& x) {
+    const auto [gradients, norm] = optim::clip_grad_norm(some.map([&](const Tensor&) { return x; }), 1);
+    adam.step(gradients);
+    return std::vector{norm};
+  });
+  EXPECT_THAT(name_of(program.steps.back().instruction),
+              testing::MatchesRegex(R"(sum_of_squares\+fused.sqrt .* cos .* add.\+adam\+adam)"));
+  for (const int capability : {75, 90})
+    EXPECT_THAT(compile_kernels(Program::source_of(program.kernels), capability, no_cache), StartsWith(machine_code));
 }
 
 TEST(Nvrtc, MovesSixteenBytesAtOnceEvenPastFourBillionElements) {
