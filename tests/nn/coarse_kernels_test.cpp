@@ -62,36 +62,56 @@ void expect_like_decomposition(Device device, const Layer& layer, const std::vec
   set_num_threads(threads);
 }
 
+void expect_convolves(Device device, const Shape& x, const Shape& weight, const nn::ConvOptions& options,
+                      Here here = {}) {
+  expect_like_decomposition(
+      device, [&](const Tensors& t) { return Tensors{nn::conv2d(t[0], t[1], t[2], options)}; },
+      {x, weight, {weight[0]}}, 1, here);
+}
+
 }  // namespace
 
-AUTODIFF_TEST(Kernels, Convolve) {
-  const auto check = [&](const Shape& x, const Shape& weight, const nn::ConvOptions& options, Here here = {}) {
-    expect_like_decomposition(
-        device, [&](const Tensors& t) { return Tensors{nn::conv2d(t[0], t[1], t[2], options)}; },
-        {x, weight, {weight[0]}}, 1, here);
-  };
-  check({5, 1, 28, 28}, {32, 1, 3, 3}, {.padding = 1});
-  check({3, 37, 13, 11}, {70, 37, 3, 3}, {.padding = 1});
-  check({2, 6, 45, 41}, {9, 2, 5, 2}, {.stride = {2, 1}, .padding = {3, 0}, .dilation = {1, 3}, .groups = 3});
-  check({7, 8, 9, 9}, {8, 1, 3, 3}, {.stride = 2, .groups = 8});
-  check({2, 130, 5, 7}, {3, 130, 1, 1}, {.stride = 3, .padding = 2});
-  check({1, 2, 3, 3}, {5, 2, 3, 3}, {});
-  check({2, 1900, 3, 4}, {2, 1900, 3, 3}, {});
-  check({3, 4, 17, 23}, {80, 4, 2, 3}, {.padding = {0, 4}});
-  check({2, 3, 6, 7}, {4, 3, 4, 2}, {.padding = "same"});
-  check({2, 70, 6, 43}, {105, 2, 5, 3}, {.stride = {1, 2}, .padding = {1, 4}, .dilation = {1, 2}, .groups = 35});
-  check({3, 2, 9, 75}, {3, 2, 2, 4}, {.stride = {3, 1}, .padding = 2, .dilation = {2, 1}});
-  check({3, 3, 19, 23}, {68, 3, 3, 3}, {.stride = {1, 2}, .padding = {2, 1}, .dilation = {2, 1}});
-  check({2, 1, 9, 70}, {12, 1, 5, 5}, {.padding = 2});
-  check({3, 2, 150, 131}, {4, 2, 1, 2}, {});
-  check({3, 1, 150, 131}, {68, 1, 3, 3}, {.stride = {1, 2}, .padding = 1});
-  check({3, 1, 15, 13}, {67, 1, 3, 3}, {.padding = 1});
-  check({2, 3, 19, 23}, {34, 3, 3, 3}, {.stride = 2});
-  check({1, 4, 1, 1}, {8, 4, 1, 1}, {});
-  check({3, 74, 41, 43}, {140, 37, 1, 2}, {.groups = 2});
-  check({9, 40, 47, 43}, {72, 40, 2, 1}, {});
-  check({3, 24, 13, 11}, {72, 24, 3, 3}, {.padding = 1});
-  check({2, 16, 19, 14}, {48, 8, 3, 2}, {.stride = {2, 3}, .padding = {2, 1}, .dilation = {2, 1}, .groups = 2});
+AUTODIFF_TEST(Kernels, ConvolveAsProducts) {
+  expect_convolves(device, {3, 37, 13, 11}, {70, 37, 3, 3}, {.padding = 1});
+  expect_convolves(device, {2, 6, 45, 41}, {9, 2, 5, 2},
+                   {.stride = {2, 1}, .padding = {3, 0}, .dilation = {1, 3}, .groups = 3});
+  expect_convolves(device, {2, 130, 5, 7}, {3, 130, 1, 1}, {.stride = 3, .padding = 2});
+  expect_convolves(device, {2, 1900, 3, 4}, {2, 1900, 3, 3}, {});
+  expect_convolves(device, {3, 24, 13, 11}, {72, 24, 3, 3}, {.padding = 1});
+  expect_convolves(device, {2, 16, 19, 14}, {48, 8, 3, 2},
+                   {.stride = {2, 3}, .padding = {2, 1}, .dilation = {2, 1}, .groups = 2});
+}
+
+AUTODIFF_TEST(Kernels, ConvolveIntoWideSlabs) {
+  expect_convolves(device, {3, 74, 41, 43}, {140, 37, 1, 2}, {.groups = 2});
+  expect_convolves(device, {9, 40, 47, 43}, {72, 40, 2, 1}, {});
+}
+
+AUTODIFF_TEST(Kernels, ConvolveShortPatches) {
+  expect_convolves(device, {5, 1, 28, 28}, {32, 1, 3, 3}, {.padding = 1});
+  expect_convolves(device, {1, 2, 3, 3}, {5, 2, 3, 3}, {});
+  expect_convolves(device, {3, 4, 17, 23}, {80, 4, 2, 3}, {.padding = {0, 4}});
+  expect_convolves(device, {2, 3, 6, 7}, {4, 3, 4, 2}, {.padding = "same"});
+  expect_convolves(device, {3, 2, 9, 75}, {3, 2, 2, 4}, {.stride = {3, 1}, .padding = 2, .dilation = {2, 1}});
+  expect_convolves(device, {3, 3, 19, 23}, {68, 3, 3, 3}, {.stride = {1, 2}, .padding = {2, 1}, .dilation = {2, 1}});
+  expect_convolves(device, {2, 1, 9, 70}, {12, 1, 5, 5}, {.padding = 2});
+  expect_convolves(device, {3, 1, 15, 13}, {67, 1, 3, 3}, {.padding = 1});
+  expect_convolves(device, {2, 3, 19, 23}, {34, 3, 3, 3}, {.stride = 2});
+  expect_convolves(device, {1, 4, 1, 1}, {8, 4, 1, 1}, {});
+}
+
+AUTODIFF_TEST(Kernels, ConvolveShortPatchesOfLargeImages) {
+  expect_convolves(device, {3, 2, 150, 131}, {4, 2, 1, 2}, {});
+  expect_convolves(device, {3, 1, 150, 131}, {68, 1, 3, 3}, {.stride = {1, 2}, .padding = 1});
+}
+
+AUTODIFF_TEST(Kernels, ConvolveThinGroups) {
+  expect_convolves(device, {7, 8, 9, 9}, {8, 1, 3, 3}, {.stride = 2, .groups = 8});
+  expect_convolves(device, {2, 70, 6, 43}, {105, 2, 5, 3},
+                   {.stride = {1, 2}, .padding = {1, 4}, .dilation = {1, 2}, .groups = 35});
+}
+
+AUTODIFF_TEST(Kernels, ConvolveTransposed) {
   expect_like_decomposition(
       device,
       [](const Tensors& t) {
