@@ -167,12 +167,20 @@ AUTODIFF_TEST(OptimizerKernel, WritesTheBf16CopiesToo) {
 }
 
 AUTODIFF_TEST(OptimizerKernel, AppliesTheFactorToGradientsThatAreNotContiguous) {
-  nn::Conv2d layer(3, 5, 3);
-  layer.to(device);
-  optim::AdamW adam(layer.parameters());
-  const auto step =
-      compile([&](const Tensor& x) { adam.step(optim::clip_grad_norm(layer(x).sum().backward(), 2).gradients); });
-  step(Tensor::randn({2, 3, 6, 6}, on()));
+  const Tensors first = random_like({{5, 3, 3, 3}, {5}}, device);
+  optim::AdamW fused(std::vector<Parameter>(first.begin(), first.end()));
+  optim::AdamW eager(std::vector<Parameter>(first.begin(), first.end()));
+  const auto learn = [](optim::AdamW& adam, const Tensor& x) {
+    const Tensor y = nn::conv2d(x, adam.parameters()[0], adam.parameters()[1]);
+    adam.step(optim::clip_grad_norm(y.sum().backward(), 2).gradients);
+  };
+  const auto step = compile([&](const Tensor& x) { learn(fused, x); });
+  for (int i = 0; i < 3; ++i) {
+    const Tensor x = Tensor::randn({2, 3, 6, 6}, on());
+    step(x);
+    learn(eager, x);
+  }
+  expect_snapshot(fused, snapshot(eager));
   EXPECT_THAT(step.plan().kernels, Contains(HasSubstr("mul")).Times(0)) << step.plan();
 }
 
