@@ -1,6 +1,7 @@
 #include "cuda/jit/kernel_cache.hpp"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <thread>
@@ -25,6 +26,16 @@ TEST(KernelCache, LetsOtherUsersReadAnEntryButNotWriteIt) {
   const Scratch folder;
   KernelCache(folder.path("")).store("key", "code");
   EXPECT_EQ(std::filesystem::status(folder.path(folder.names().at(0))).permissions(), std::filesystem::perms{0644});
+}
+
+TEST(KernelCache, PassesOverAnotherUsersEntry) {
+  const Scratch folder;
+  const KernelCache cache(folder.path(""));
+  cache.store("key", "code");
+  ASSERT_EQ(cache.find("key"), "code");
+  if (chown(folder.path(folder.names().at(0)).c_str(), geteuid() + 1, getegid()) != 0)
+    GTEST_SKIP() << "only root can give a file away";
+  EXPECT_EQ(cache.find("key"), std::nullopt);
 }
 
 TEST(KernelCache, PassesOverADamagedEntryAndReplacesIt) {
