@@ -50,9 +50,9 @@ file(GLOB tensor_helpers CONFIGURE_DEPENDS tensor/*.cpp)
 list(FILTER tensor_helpers EXCLUDE REGEX "_test.cpp$")
 add_executable(test_threads EXCLUDE_FROM_ALL
   autograd/threads_test.cpp backends/thread_pool_test.cpp capture/fusion_test.cpp capture/profiler_test.cpp
-  capture/signature_test.cpp capture/training_test.cpp data/dataset_test.cpp nn/autocast_test.cpp
-  nn/coarse_kernels_test.cpp nn/module_test.cpp tensor/random_test.cpp tensor/semantics_test.cpp
-  tensor/table_test.cpp ${tensor_helpers})
+  capture/signature_test.cpp capture/training_test.cpp data/dataset_test.cpp files/round_trip_test.cpp
+  files/safetensors_test.cpp nn/autocast_test.cpp nn/coarse_kernels_test.cpp nn/module_test.cpp
+  tensor/random_test.cpp tensor/semantics_test.cpp tensor/table_test.cpp ${tensor_helpers})
 target_include_directories(test_threads PRIVATE ${PROJECT_SOURCE_DIR}/backends)
 target_link_libraries(test_threads PRIVATE kindling_test_support)
 target_precompile_headers(test_threads REUSE_FROM kindling_test_support)
